@@ -1,0 +1,1 @@
+"""The outside world: Kafka, files, grid models and model folders."""

@@ -1,0 +1,77 @@
+"""What a network looked like at each tick."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from nodewake.models.arrays import Bools, Floats, Ints
+from nodewake.models.stream.ticks import time_of
+
+SWITCH_CHANNEL = "closed"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The names along a snapshot's sensor and channel axes."""
+
+    sensors: tuple[str, ...]
+    channels: tuple[str, ...]
+
+    @cached_property
+    def sensor_index(self) -> dict[str, int]:
+        return {sensor: index for index, sensor in enumerate(self.sensors)}
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.sensors), len(self.channels)
+
+    def __or__(self, other: Layout) -> Layout:
+        return Layout(
+            tuple(dict.fromkeys(self.sensors + other.sensors)), tuple(dict.fromkeys(self.channels + other.channels))
+        )
+
+
+@dataclass(frozen=True)
+class Snapshots:
+    """Successive snapshots of one network. A tick with no new reading has none, so ticks may be skipped."""
+
+    layout: Layout
+    tick_s: Fraction
+    tick: Ints  # [time], counted from the epoch, rising
+    restart: Bools  # [time], true for the first snapshot of all and the first after a silence of max_gap_s
+    value: Floats  # [time, sensor, channel], the latest reading; NaN when there is none since the restart
+    fresh: Bools  # [time, sensor, channel], true when that reading is new at this tick
+    age_s: Floats  # [time, sensor, channel], from that reading to the tick; infinite when there is none
+
+    def __len__(self) -> int:
+        return len(self.tick)
+
+    def __getitem__(self, rows: slice | Bools) -> Snapshots:
+        return replace(self, **{name: getattr(self, name)[rows] for name in _ALONG_TIME})
+
+    @property
+    def time_us(self) -> Ints:
+        return time_of(self.tick, self.tick_s)
+
+    def select(self, layout: Layout) -> Snapshots:
+        """The same ticks, for some of the sensors and channels."""
+        if layout == self.layout:
+            return self
+        sensors = [self.layout.sensor_index[sensor] for sensor in layout.sensors]
+        channels = [self.layout.channels.index(channel) for channel in layout.channels]
+        chosen = {name: getattr(self, name)[:, sensors][:, :, channels] for name in _CELLS}
+        return replace(self, layout=layout, **chosen)
+
+    @staticmethod
+    def join(parts: Sequence[Snapshots]) -> Snapshots:
+        joined = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _ALONG_TIME}
+        return replace(parts[0], **joined)  # type: ignore[arg-type]
+
+
+_CELLS = ("value", "fresh", "age_s")
+_ALONG_TIME = ("tick", "restart", *_CELLS)

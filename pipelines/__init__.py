@@ -1,0 +1,1 @@
+"""Beam transforms, the jobs built from them, and the command line."""
