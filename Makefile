@@ -18,7 +18,7 @@ lint: $(INSTALLED) $(TREE)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	PYTHONPATH=build/tree $(BIN)/lint-imports
+	PYTHONPATH=build/tree $(BIN)/lint-imports --no-logo
 
 pins: $(INSTALLED)
 	$(BIN)/pip freeze --exclude-editable > pins.txt
