@@ -1,0 +1,1 @@
+"""What a forecaster needs from outside: its folder, its edges and a device."""

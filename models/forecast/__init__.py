@@ -1,0 +1,1 @@
+"""Forecasts of every sensor, by an autoregressive GCDE-GRU."""

@@ -1,0 +1,29 @@
+"""Which sensors are neighbours."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nodewake.models.arrays import Floats, Ints
+
+FAINTEST = 1e-6
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Directed edges between sensors, which are numbered as in their layout."""
+
+    source: Ints  # [edge]
+    target: Ints  # [edge]
+    weight: Floats  # [edge], positive; only the ratios among one sensor's edges matter
+
+    @staticmethod
+    def from_distances(source: Ints, target: Ints, distance: Floats) -> Graph:
+        """Weights from a Gaussian kernel as wide as the mean distance, so the unit of distance does not matter."""
+        weight = np.exp(-np.square(distance / (distance.mean() or 1)))
+        return Graph(source, target, np.maximum(weight, FAINTEST))
+
+    def reversed(self) -> Graph:
+        return Graph(self.target, self.source, self.weight)
