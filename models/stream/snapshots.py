@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 
@@ -21,19 +21,23 @@ class Layout:
 
     sensors: tuple[str, ...]
     channels: tuple[str, ...]
+    switches: tuple[str, ...] = ()  # the sensors that report SWITCH_CHANNEL, and only when it changes
 
     @cached_property
     def sensor_index(self) -> dict[str, int]:
         return {sensor: index for index, sensor in enumerate(self.sensors)}
+
+    @cached_property
+    def is_switch(self) -> Bools:  # [sensor]
+        return np.isin(self.sensors, self.switches)
 
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.sensors), len(self.channels)
 
     def __or__(self, other: Layout) -> Layout:
-        return Layout(
-            tuple(dict.fromkeys(self.sensors + other.sensors)), tuple(dict.fromkeys(self.channels + other.channels))
-        )
+        pairs = zip(astuple(self), astuple(other), strict=True)
+        return Layout(*(tuple(dict.fromkeys(mine + theirs)) for mine, theirs in pairs))
 
 
 @dataclass(frozen=True)

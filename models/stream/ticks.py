@@ -1,5 +1,6 @@
 """Ticks are exact fractions of a second, counted from the epoch. Times are microseconds since the epoch."""
 
+import math
 from fractions import Fraction
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from nodewake.models.arrays import Ints
 
 US = 1_000_000
+NEVER = -(2**62)  # before every time and every tick, with room left to subtract
 
 
 def tolerance_us(tick_s: Fraction) -> int:
@@ -31,3 +33,8 @@ def tick_of(time_us: Ints, tick_s: Fraction) -> Ints:
     periods, rest = np.divmod(time_us - tolerance_us(tick_s), tick_us.numerator)
     tick: Ints = periods * tick_us.denominator - (-rest * tick_us.denominator // tick_us.numerator)
     return tick
+
+
+def last_tick_before(time_us: int, tick_s: Fraction) -> int:
+    """The last tick that no stamp from `time_us` on can belong to."""
+    return math.ceil((time_us - tolerance_us(tick_s)) / (tick_s * US)) - 1

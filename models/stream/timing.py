@@ -1,0 +1,92 @@
+"""A network's tick, lateness and longest gap, each either set or inferred."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from nodewake.models.arrays import Ints
+from nodewake.models.stream.readings import Readings
+from nodewake.models.stream.ticks import US
+
+_FRAME_RATES = (240, 200, 120, 100, 60, 50, 30, 25, 20, 15, 12, 10, 5, 4, 2)
+_PERIODS_S = (1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400)
+USUAL_TICKS_S = (*(Fraction(1, rate) for rate in _FRAME_RATES), *map(Fraction, _PERIODS_S))
+JITTER = 0.02
+
+
+@dataclass(frozen=True)
+class Timing:
+    tick_s: Fraction
+    lateness_s: float
+    max_gap_s: float
+
+    @property
+    def lateness_us(self) -> int:
+        return round(self.lateness_s * US)
+
+    @property
+    def max_gap_ticks(self) -> int:
+        return max(2, math.ceil(round(self.max_gap_s / self.tick_s, 6)))
+
+    def __str__(self) -> str:
+        return f"tick {self.tick_s} s, lateness {self.lateness_s:g} s, longest gap {self.max_gap_s:g} s"
+
+
+@dataclass(frozen=True)
+class TimingSettings:
+    """What the user or a model has fixed. The rest follows from the tick."""
+
+    tick_s: Fraction | None = None
+    lateness_s: float | None = None
+    max_gap_s: float | None = None
+
+    def resolve(self, tick_s: Fraction) -> Timing:
+        # Transport delays of seconds span several fast ticks; a slow feed cannot wait a whole one.
+        lateness_s = float(max(Fraction(1, 10), min(3 * tick_s, 5), tick_s / 2))
+        return Timing(
+            tick_s,
+            lateness_s if self.lateness_s is None else self.lateness_s,
+            float(60 * tick_s) if self.max_gap_s is None else self.max_gap_s,
+        )
+
+
+def gaps_us(readings: Readings) -> Ints:
+    """The times between each sensor's successive stamps."""
+    order = np.lexsort((readings.time_us, readings.sensor))
+    gaps = np.diff(readings.time_us[order])[np.diff(readings.sensor[order]) == 0]
+    return gaps[gaps > 0]  # type: ignore[no-any-return]
+
+
+def infer_tick(gaps_us: Ints) -> Fraction:
+    """The commonest gap, which dropped readings do not change, or a round typical one when none is common."""
+    gaps = np.sort(gaps_us)
+    slack = np.maximum(1000, JITTER * gaps)  # many senders round their stamps to the millisecond
+    start, stop = np.searchsorted(gaps, gaps - slack), np.searchsorted(gaps, gaps + slack, side="right")
+    commonest = np.argmax(stop - start)
+    alike = gaps[start[commonest] : stop[commonest]]
+    if len(alike) < max(0.05 * len(gaps), min(3, len(gaps))):
+        return _nearest_usual(float(np.median(gaps)) / US)
+    gap_s = float(alike.mean()) / US
+    usual = _nearest_usual(gap_s)
+    return usual if abs(gap_s / usual - 1) <= JITTER else max(Fraction(f"{gap_s:.3g}"), Fraction(1, 1000))
+
+
+def parse_tick(text: str) -> Fraction:
+    """A tick as a user writes it: 300, 1/30, or 0.0333 for 1/30."""
+    try:
+        tick_s = Fraction(text)
+    except (ValueError, ZeroDivisionError):
+        raise ValueError(f"{text!r} is not a number of seconds, such as 300 or 1/30") from None
+    if not Fraction(1, 1000) <= tick_s <= 366 * 86400:
+        raise ValueError(f"{text} is not between a millisecond and a year")
+    usual = _nearest_usual(float(tick_s))
+    rounded = usual < 1 and "/" not in text and abs(tick_s / usual - 1) <= JITTER
+    return usual if rounded else tick_s.limit_denominator(10_000)
+
+
+def _nearest_usual(gap_s: float) -> Fraction:
+    return min(USUAL_TICKS_S, key=lambda tick_s: abs(math.log(gap_s / tick_s)))
