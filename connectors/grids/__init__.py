@@ -1,0 +1,1 @@
+"""Grid models and their sensors, from pandapower and OpenDSS."""

@@ -1,0 +1,38 @@
+"""A feeder that needs no download, and simulated PMUs on it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandapower
+import pandapower.networks
+
+from nodewake.connectors.grids.load import load_grid
+from nodewake.connectors.grids.sensors import read_sensors
+from nodewake.models.faults.simulation import Piece, simulate
+
+# The substation's busbars, the ends of the feeders, and the junction of the larger one.
+SENSOR_BUSES = (1, 3, 6, 7, 11, 12, 14)
+
+
+def write_demo_grid(folder: Path) -> tuple[Path, Path]:
+    """Saves CIGRE's 20 kV benchmark network and its sensors, and returns the two files."""
+    net = pandapower.networks.create_cigre_network_mv()
+    net.bus["name"] = net.bus.index.astype(str)
+    net.trafo[["tap_side", "tap_neutral", "tap_pos", "tap_step_percent", "tap_changer_type"]] = (
+        "lv",
+        0,
+        0,
+        0.625,
+        "Ratio",
+    )
+    grid, sensors = folder / "cigre-mv.json", folder / "sensors.csv"
+    folder.mkdir(parents=True, exist_ok=True)
+    pandapower.to_json(net, str(grid))
+    sensors.write_text("sensor,bus\n" + "".join(f"pmu-{bus},{bus}\n" for bus in SENSOR_BUSES))
+    return grid, sensors
+
+
+def simulate_pmus(grid: Path, sensors: Path, seed: int) -> Iterator[Piece]:
+    """Without end, in the layout of the fault finder for the same two files."""
+    model = load_grid(str(grid))
+    return simulate(model, read_sensors(sensors, model, str(grid)), seed)

@@ -1,0 +1,83 @@
+"""Runs the commands of an OpenDSS script that define its circuit, and none that report, plot, save or run programs."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import opendssdirect
+
+from nodewake.connectors.files.header import blaming
+from nodewake.models.errors import InputError
+
+DEFINING = {
+    *("new", "edit", "more", "m", "~", "select", "batchedit", "remove", "clear", "set", "var"),
+    *("enable", "disable", "open", "close", "calcvoltagebases", "setkvbase", "makebuslist", "setloadandgenkv"),
+}
+INCLUDING = {"redirect", "compile"}
+# Options and properties that make OpenDSS write files, or move to another folder.
+WRITING = re.compile(
+    r"""\b(?:(?:debug|trace|datapath|recorder|demand|querylog|diverbose)\w*\s*=\s*(?:"[^"]*"|'[^']*'|\([^)]*\)|\S+)"""
+    r"""|action\s*=\s*["'(\[]?[ds]\S*)""",
+    re.IGNORECASE,
+)
+FIRST_TWO_WORDS = re.compile(r"""(~|[^\s,]+)[\s,]*(?:file\s*=\s*)?(?:["'(\[{](.*?)["')\]}](?!\S)|([^\s!]*))""")
+
+
+def run_script(master: Path) -> Any:
+    """A new OpenDSS engine that holds the script's circuit, unsolved."""
+    opendssdirect.Basic.AllowChangeDir(False)
+    engine = opendssdirect.NewContext()
+    commands = [engine.Executive.Command(number).lower() for number in range(1, engine.Executive.NumCommands() + 1)]
+    _run(engine, commands, master, ())
+    if not engine.Basic.NumCircuits():
+        raise InputError(f"{master} defines no circuit. Name the master file, which has the line New Circuit.")
+    return engine
+
+
+def _run(engine: Any, commands: list[str], script: Path, callers: tuple[Path, ...]) -> None:
+    folder = script.absolute().parent
+    lines = list(_lines(script))
+    engine.Basic.DataPath(str(folder))
+    for number, line in lines:
+        words = FIRST_TWO_WORDS.match(line)
+        word = words[1].lower() if words else ""
+        # OpenDSS takes the first command that a word abbreviates.
+        command = word if word in commands else next((name for name in commands if name.startswith(word)), None)
+        if words and command in INCLUDING:
+            included = _find(folder, words[2] or words[3] or "")
+            if not included.is_file():
+                raise InputError(f"{script}, line {number}: {included} does not exist.")
+            if included.resolve() in callers:
+                raise InputError(f"{script}, line {number}: {included} includes itself.")
+            _run(engine, commands, included, (*callers, included.resolve()))
+            folder = included.parent if command == "compile" else folder
+            engine.Basic.DataPath(str(folder))
+        elif command in DEFINING or (command is None and "=" in line and "." in word):
+            try:
+                engine.Text.Command(WRITING.sub("", line))
+            except opendssdirect.DSSException as error:
+                raise InputError(f"{script}, line {number}: {' '.join(str(error.args[-1]).split())}") from None
+        elif command is None:
+            raise InputError(f"{script}, line {number}: {word[:40]!r} is not an OpenDSS command.")
+
+
+def _lines(script: Path) -> Iterator[tuple[int, str]]:
+    """Without comments. Scripts written on Windows may have any bytes in those."""
+    with blaming(script):
+        text = script.read_text(encoding="utf-8-sig", errors="replace")
+    in_comment = False
+    for number, line in enumerate((line.strip(" \t\x1a") for line in text.split("\n")), 1):
+        if in_comment or line.startswith("/*"):
+            in_comment = "*/" not in line
+        elif line and not line.startswith(("!", "//")):
+            yield number, line
+
+
+def _find(folder: Path, name: str) -> Path:
+    """As Windows finds it, where most scripts are written: with either slash, and in any case."""
+    for part in Path(name.replace("\\", "/")).parts:
+        if not (folder / part).exists() and folder.is_dir():
+            part = next((entry.name for entry in sorted(folder.iterdir()) if entry.name.lower() == part.lower()), part)
+        folder /= part
+    return folder

@@ -1,0 +1,141 @@
+"""A grid in the phase domain. A node is one conductor at one bus; values are volts, amperes and siemens."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from nodewake.models.arrays import Bools, Complexes, Floats, Ints
+
+PHASES = "ABC"
+GROUND = -1  # also stands for a phase that a bus lacks, since nothing done there has any effect
+LIVE_V, LOW_VOLTAGE_V = 10.0, 1000.0
+COLLAPSE_PU = 0.5  # below this voltage every load is a plain impedance
+
+
+class Kind(Enum):
+    LINE = auto()
+    SWITCH = auto()  # a closed one
+    REGULATOR = auto()
+    TAP_CHANGER = auto()  # a transformer whose ratio moves
+    FIXED = auto()  # any other series element
+    SHUNT = auto()
+    SOURCE = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Branch:
+    """A linear element, into whose terminals flows `admittance @ voltage[nodes] - drive_a`."""
+
+    name: str
+    kind: Kind
+    nodes: Ints  # [terminal]; a line lists its conductors at its first bus, then at its second
+    admittance: Complexes  # [terminal, terminal]
+    drive_a: Complexes | None = None  # [terminal], a source's Norton current
+    length_m: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Loads:
+    """Single-phase loads; generation is negative. Within its range, one draws `power_va * voltage_pu ** exponent`."""
+
+    nodes: Ints  # [load, 2]
+    power_va: Complexes  # [load]
+    rated_v: Floats  # [load]
+    exponent: Floats  # [load]
+    range_pu: Floats  # [load, 2]
+
+    @cached_property
+    def rated_admittance(self) -> Complexes:
+        return self.power_va.conj() / self.rated_v**2
+
+    def admittance(self, across_v: Complexes) -> Complexes:
+        """Above its range a load is an impedance. Below, its current falls along a line to that of its rated one."""
+        voltage_pu = np.maximum(np.abs(across_v) / self.rated_v, COLLAPSE_PU)
+        low_pu, high_pu = np.maximum(self.range_pu.T, COLLAPSE_PU + 0.01)
+        slope = (low_pu ** (self.exponent - 1) - COLLAPSE_PU) / (low_pu - COLLAPSE_PU)
+        sagging = (COLLAPSE_PU + slope * (voltage_pu - COLLAPSE_PU)) / voltage_pu
+        normal = np.minimum(voltage_pu, high_pu) ** (self.exponent - 2)
+        admittance: Complexes = self.rated_admittance * np.where(voltage_pu < low_pu, sagging, normal)
+        return admittance
+
+
+@dataclass(frozen=True, eq=False)
+class Terminals:
+    """The terminals of all branches, side by side."""
+
+    branch: Ints  # [terminal]
+    incidence: sparse.csr_array  # [terminal, node]
+    admittance: sparse.csr_array  # [terminal, terminal]
+    drive_a: Complexes  # [terminal]
+    secondary: Bools  # [terminal], false at a branch's first bus
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    buses: tuple[str, ...]  # a point that the user's model does not name repeats the name of a bus beside it
+    node_bus: Ints  # [node]
+    node_phase: Ints  # [node], an index into PHASES, or beyond it for a neutral
+    branches: tuple[Branch, ...]
+    loads: Loads
+    assumptions: tuple[str, ...] = ()
+    aliases: Mapping[str, int] = field(default_factory=dict)  # other names that users know buses by
+
+    @cached_property
+    def bus_nodes(self) -> Ints:
+        """[bus, phase]"""
+        nodes = np.full((len(self.buses), len(PHASES)), GROUND)
+        live = np.flatnonzero(self.node_phase < len(PHASES))
+        nodes[self.node_bus[live], self.node_phase[live]] = live
+        return nodes
+
+    @cached_property
+    def bus_place(self) -> Ints:
+        """[bus], the lowest-numbered bus of those joined to each by closed switches and regulators."""
+        first: dict[str, int] = {}
+        pairs = [(bus, first.setdefault(name, bus)) for bus, name in enumerate(self.buses)]
+        for branch in self.branches:
+            if branch.kind in (Kind.SWITCH, Kind.REGULATOR):
+                buses = self.buses_of(branch)
+                pairs.append((buses[0], buses[-1]))
+        joined = sparse.coo_array((np.ones(len(pairs)), tuple(np.transpose(pairs))), shape=(len(self.buses),) * 2)
+        group = connected_components(joined, directed=False)[1]
+        place: Ints = np.unique(group, return_index=True)[1][group]
+        return place
+
+    @cached_property
+    def terminals(self) -> Terminals:
+        nodes = np.concatenate([branch.nodes for branch in self.branches])
+        drives = [np.zeros(len(b.nodes), complex) if b.drive_a is None else b.drive_a for b in self.branches]
+        return Terminals(
+            branch=np.repeat(np.arange(len(self.branches)), [len(branch.nodes) for branch in self.branches]),
+            incidence=self.incidence(nodes[:, None], [1]),
+            admittance=sparse.csr_array(sparse.block_diag([branch.admittance for branch in self.branches])),
+            drive_a=np.concatenate(drives),
+            secondary=np.concatenate([self.node_bus[b.nodes] != self.buses_of(b)[0] for b in self.branches]),
+        )
+
+    @cached_property
+    def load_incidence(self) -> sparse.csr_array:
+        return self.incidence(self.loads.nodes, [1, -1])
+
+    def buses_of(self, branch: Branch) -> list[int]:
+        return list(dict.fromkeys(self.node_bus[branch.nodes[branch.nodes != GROUND]].tolist()))
+
+    def of_kind(self, *kinds: Kind) -> Ints:
+        return np.flatnonzero([branch.kind in kinds for branch in self.branches])
+
+    def incidence(self, nodes: Ints, signs: Sequence[int]) -> sparse.csr_array:
+        """[row, node], which adds up the voltages at each row of `nodes` with these signs."""
+        row, column = np.nonzero(nodes != GROUND)
+        entries = np.array(signs, float)[column], (row, nodes[row, column])
+        return sparse.csr_array(entries, shape=(len(nodes), len(self.node_bus)))
+
+
+def with_ground(by_node: Complexes) -> Complexes:
+    """Appends a row of zeros, which the index GROUND then finds."""
+    return np.concatenate([by_node, np.zeros_like(by_node[:1])])

@@ -1,0 +1,120 @@
+"""Where a fault can be, and which phases it can join."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from nodewake.models.arrays import Bools, Complexes, Floats, Ints
+from nodewake.models.faults.circuit import Circuit, Short
+from nodewake.models.faults.grid import GROUND, LIVE_V, LOW_VOLTAGE_V, PHASES, Branch, Grid, Kind, with_ground
+
+AT_BUS = -1
+SOLVES_AT_ONCE = 128
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    fault_type: str
+    phases: str
+    legs: Floats  # [phase, leg]; every leg has the fault's resistance, and unused legs are zero
+    prior: float
+
+
+def _shapes() -> tuple[Shape, ...]:
+    to_ground = dict(zip(PHASES, np.eye(3), strict=True))
+    none = np.zeros(3)
+    shapes = [Shape("LG", a, np.column_stack([to_ground[a], none, none]), 1.0) for a in PHASES]
+    for a, b in combinations(PHASES, 2):
+        shapes.append(Shape("LL", a + b, np.column_stack([to_ground[a] - to_ground[b], none, none]), 0.5))
+        shapes.append(Shape("LLG", a + b, np.column_stack([to_ground[a], to_ground[b], none]), 0.5))
+    # A star of three resistors, grounded or floating. The floating one's currents sum to zero.
+    floating = np.column_stack([np.array([1, -1, 0]) / 2**0.5, np.array([1, 1, -2]) / 6**0.5, none])
+    return (*shapes, Shape("LLL", PHASES, np.eye(3), 0.5), Shape("LLL", PHASES, floating, 0.5))
+
+
+SHAPES = _shapes()
+LEGS = np.array([shape.legs for shape in SHAPES])  # [shape, phase, leg]
+
+
+@dataclass(frozen=True, eq=False)
+class Sites:
+    """Buses and lines. A bus is held as a line of no length, with itself at both ends."""
+
+    branch: Ints  # [site], or AT_BUS
+    buses: Ints  # [site, end]
+    nodes: Ints  # [site, end, phase]
+    series_ohm: Complexes  # [site, phase, phase]
+    prior: Floats  # [site]
+
+    @staticmethod
+    def of(grid: Grid, watched: Bools) -> Sites:
+        """The watched buses and the lines between them."""
+        rows = [
+            (AT_BUS, [bus, bus], grid.bus_nodes[[bus, bus]], np.zeros((3, 3), complex))
+            for bus in np.flatnonzero(watched).tolist()
+        ]
+        for index in grid.of_kind(Kind.LINE).tolist():
+            ends = grid.buses_of(grid.branches[index])
+            if len(ends) == 2 and watched[ends].all() and grid.bus_place[ends[0]] != grid.bus_place[ends[1]]:
+                rows.append((index, ends, *_by_phase(grid, grid.branches[index])))
+        branch, buses, nodes, series_ohm = map(np.array, zip(*rows, strict=True))
+
+        # Every place is as likely as an average line. Half of a line's chance goes by its length.
+        place = grid.bus_place[buses[:, 0]]
+        prior = 1 / np.bincount(place[branch == AT_BUS])[place]
+        length_m = np.array([grid.branches[index].length_m for index in branch[branch != AT_BUS]])
+        prior[branch != AT_BUS] = 0.5 + 0.5 * len(length_m) * length_m / max(length_m.sum(), 1.0)
+        return Sites(branch, buses, nodes, series_ohm, prior)
+
+    def __getitem__(self, chosen: Ints) -> Sites:
+        return Sites(*(column[chosen] for column in vars(self).values()))
+
+    @property
+    def allows(self) -> Bools:
+        """[site, shape]"""
+        lacks = (self.nodes == GROUND).any(axis=1)
+        allows: Bools = ~(lacks @ LEGS.any(axis=2).T)
+        return allows
+
+    def short(self, site: int, shape: int, along: float, ohm: float) -> Short:
+        """A current drawn partway along a line acts as shares drawn at its ends, through some more impedance."""
+        legs = LEGS[shape]
+        impedance_ohm = ohm * np.eye(3) + along * (1 - along) * legs.T @ self.series_ohm[site] @ legs
+        return Short(self.nodes[site].ravel(), np.concatenate([(1 - along) * legs, along * legs]), impedance_ohm)
+
+    def thevenin_ohm(self, circuit: Circuit) -> Complexes:
+        """[site, term, phase, phase]. A share x along a site, the terms weigh (1 − x)², x(1 − x) and x²."""
+        nodes = self.nodes.reshape(-1, 6)
+        blocks = np.zeros((len(nodes), 6, 6), complex)
+        wanted = np.setdiff1d(nodes, [GROUND])
+        for part in np.split(wanted, range(SOLVES_AT_ONCE, len(wanted), SOLVES_AT_ONCE)):
+            injected_a = np.zeros((len(circuit.voltage), len(part)), complex, order="F")
+            injected_a[part, np.arange(len(part))] = 1
+            impedance_ohm = with_ground(circuit.respond(injected_a))
+            site, column = np.nonzero(np.isin(nodes, part))
+            blocks[site, :, column] = impedance_ohm[nodes[site], np.searchsorted(part, nodes[site, column])[:, None]]
+        mutual_ohm = blocks[:, :3, 3:] + blocks[:, 3:, :3] + self.series_ohm
+        return np.stack([blocks[:, :3, :3], mutual_ohm, blocks[:, 3:, 3:]], axis=1)
+
+
+def watched_buses(circuit: Circuit, sensed: list[int]) -> Bools:
+    """[bus], where faults are looked for: every live bus, but at low voltage only if there is a sensor at it."""
+    bus_v = np.abs(with_ground(circuit.voltage)[circuit.grid.bus_nodes]).max(axis=1)
+    sensed_low = np.any((bus_v[sensed] > LIVE_V) & (bus_v[sensed] < LOW_VOLTAGE_V))
+    watched: Bools = bus_v > (LIVE_V if sensed_low else LOW_VOLTAGE_V)
+    return watched
+
+
+def _by_phase(grid: Grid, line: Branch) -> tuple[Ints, Complexes]:
+    """A line's nodes [end, phase] and series impedance [phase, phase], without its neutrals."""
+    ends = line.nodes.reshape(2, -1)
+    count = ends.shape[1]
+    wires = np.flatnonzero((ends != GROUND).all(axis=0) & (grid.node_phase[ends[0]] < len(PHASES)))
+    phases = grid.node_phase[ends[0, wires]]
+    nodes, series_ohm = np.full((2, 3), GROUND), np.zeros((3, 3), complex)
+    nodes[:, phases] = ends[:, wires]
+    series_ohm[np.ix_(phases, phases)] = np.linalg.inv(-line.admittance[:count, count:])[np.ix_(wires, wires)]
+    return nodes, series_ohm
