@@ -2,6 +2,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import time
 from pathlib import Path
 from uuid import uuid4
@@ -73,7 +74,9 @@ class Broker:
     def read(self, address, at_least, timeout_s=90):
         """The topic's records, once it has that many."""
         consumer = KafkaConsumer(bootstrap_servers=self.servers, auto_offset_reset="earliest", max_poll_records=10**6)
-        consumer.assign([TopicPartition(address.topic, number) for number in consumer.partitions_for_topic(address.topic)])
+        consumer.assign(
+            [TopicPartition(address.topic, number) for number in consumer.partitions_for_topic(address.topic)]
+        )
         records, deadline = [], time.monotonic() + timeout_s
         while (fetched := consumer.poll(500)) or (len(records) < at_least and time.monotonic() < deadline):
             records += [record for batch in fetched.values() for record in batch]
@@ -89,3 +92,44 @@ def broker(tmp_path_factory):
     broker.start()
     yield broker
     broker.stop()
+
+
+@pytest.fixture(scope="session")
+def command():
+    return Path(sys.executable).with_name("nodewake")
+
+
+@pytest.fixture(scope="session")
+def nodewake(command, tmp_path_factory):
+    """Runs the installed command, away from the source tree, and checks how it ended."""
+    elsewhere = tmp_path_factory.mktemp("elsewhere")
+
+    def run(*arguments, status=0):
+        done = subprocess.run(
+            [command, *map(str, arguments)], cwd=elsewhere, capture_output=True, text=True, timeout=300
+        )
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def sample(nodewake, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sample")
+    nodewake("sample", folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def training(nodewake, sample):
+    graph = "--graph", sample / "edges.csv"
+    return nodewake(
+        "train", "forecast", sample / "history.parquet", *graph, "--out", sample / "roads", "--minutes", 0.4
+    )
+
+
+@pytest.fixture(scope="session")
+def model(sample, training):
+    return sample / "roads"

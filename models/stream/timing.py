@@ -46,7 +46,7 @@ class TimingSettings:
 
     def resolve(self, tick_s: Fraction) -> Timing:
         # Transport delays of seconds span several fast ticks; a slow feed cannot wait a whole one.
-        lateness_s = float(max(Fraction(1, 10), min(3 * tick_s, 5), tick_s / 2))
+        lateness_s = max(0.1, min(float(3 * tick_s), 5), float(tick_s / 2))
         return Timing(
             tick_s,
             lateness_s if self.lateness_s is None else self.lateness_s,

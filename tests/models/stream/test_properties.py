@@ -39,7 +39,11 @@ def reference(records):
 def check(running, records):
     snapshots = running.send(ended=True).snapshots
     assert running.late == []
-    made = running.closed, snapshots.restart, *(cells[..., 0] for cells in (snapshots.value, snapshots.fresh, snapshots.age_s))
+    made = (
+        running.closed,
+        snapshots.restart,
+        *(cells[..., 0] for cells in (snapshots.value, snapshots.fresh, snapshots.age_s)),
+    )
     for actual, expected in zip(made, reference(records), strict=True):
         assert_array_equal(actual, expected)
 

@@ -1,0 +1,46 @@
+"""Output appears whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from uuid import uuid4
+
+from nodewake.models.errors import InputError
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """An empty folder whose files move into `folder` when the block succeeds. Other files there are left alone."""
+    # On the same file system, so that each move is a rename, and in a folder that exists, so that failure leaves none.
+    parent = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not parent.is_dir():
+        raise InputError(f"Cannot write {folder}: {parent} is a file.")
+    stage = parent / f".nodewake-{uuid4().hex}"
+    try:
+        stage.mkdir()
+    except OSError as error:
+        raise InputError(f"Cannot write {folder}: {error.strerror}.") from None
+    try:
+        yield stage
+        folder.mkdir(parents=True, exist_ok=True)
+        for file in sorted(stage.iterdir()):
+            file.replace(folder / file.name)
+    finally:
+        shutil.rmtree(stage)
+
+
+def write_durably(path: Path, content: bytes) -> None:
+    """Replaces the file in one step that a power cut cannot split."""
+    draft = path.with_suffix(".draft")
+    with draft.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

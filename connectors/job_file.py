@@ -1,0 +1,153 @@
+"""The job file: what to watch, and where to write."""
+
+from __future__ import annotations
+
+import re
+import tomllib
+from fractions import Fraction
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from nodewake.connectors.files.header import blaming
+from nodewake.connectors.kafka.address import KafkaAddress
+from nodewake.connectors.readings.times import check_zone
+from nodewake.models.errors import InputError, suggestion
+from nodewake.models.stream.timing import parse_tick
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str) or not value:
+        raise ValueError("it must be text in quotes")
+    return value
+
+
+def _path(value: object, info: ValidationInfo) -> Path:
+    assert isinstance(info.context, Path)
+    return info.context / Path(_text(value)).expanduser()
+
+
+def _grid(value: object, info: ValidationInfo) -> str:
+    path = _path(value, info)
+    return str(path) if path.suffix or path.is_file() else _text(value)  # or else a pandapower network's name
+
+
+def _destination(value: object, info: ValidationInfo) -> KafkaAddress | Path:
+    if "://" in _text(value):
+        return KafkaAddress.parse(_text(value))
+    if not _text(value).endswith(".jsonl"):
+        raise ValueError(f"{value} is neither kafka://HOST:PORT/TOPIC nor a file that ends in .jsonl")
+    return _path(value, info)
+
+
+def _host_and_port(value: object) -> tuple[str, int]:
+    match = re.fullmatch(r"\[?([\w.:-]+?)\]?:(\d{1,5})", _text(value))
+    if not match or int(match[2]) > 65535:
+        raise ValueError(f"{value} is not of the form HOST:PORT")
+    return match[1], int(match[2])
+
+
+OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+RelativePath = Annotated[Path, PlainValidator(_path)]
+Destinations = Annotated[list[Annotated[KafkaAddress | Path, PlainValidator(_destination)]], OneOrMore]
+Seconds = Annotated[float, Field(ge=0, le=1e9, strict=True)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                hint = suggestion(key, cls.model_fields) or f" The keys here are {', '.join(cls.model_fields)}."
+                raise ValueError(f"{key} is not a known key.{hint}")
+        return given
+
+
+class NetworkSection(_Section):
+    name: str
+    readings: Annotated[KafkaAddress, PlainValidator(lambda value: KafkaAddress.parse(_text(value)))]
+    model: Annotated[list[RelativePath], OneOrMore] = []
+    grid: Annotated[str, PlainValidator(_grid)] | None = None
+    sensors: RelativePath | None = None
+    timezone: Annotated[str, AfterValidator(check_zone)] | None = None
+    tick_s: Annotated[Fraction, PlainValidator(lambda value: parse_tick(str(value)))] | None = None
+    lateness_s: Seconds | None = None
+    max_gap_s: Annotated[Seconds, Field(gt=0)] | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        check_name(self.name)
+        if (self.grid is None) != (self.sensors is None):
+            raise ValueError("grid and sensors go together")
+        if not (self.model or self.grid):
+            raise ValueError("it needs a model, or a grid and sensors")
+        if len(self.model) > 1:
+            raise ValueError("a network takes one forecast model; to locate faults as well, add grid and sensors")
+        return self
+
+
+class OutputSection(_Section):
+    alerts: Destinations = []
+    forecasts: Destinations = []
+    rejects: Destinations = []
+
+
+class JobFile(_Section):
+    state: RelativePath = Field("state", validate_default=True)
+    http: Annotated[tuple[str, int], PlainValidator(_host_and_port)] = ("127.0.0.1", 8470)
+    device: str = "auto"
+    network: Annotated[list[NetworkSection], OneOrMore, Field(min_length=1)]
+    output: OutputSection = OutputSection()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        names = [network.name for network in self.network]
+        zones: dict[str, str | None] = {}
+        for network in self.network:
+            if names.count(network.name) > 1:
+                raise ValueError(f"two networks are named {network.name}")
+            if zones.setdefault(str(network.readings), network.timezone) != network.timezone:
+                raise ValueError(f"the networks that share {network.readings} must have the same timezone")
+        for destination in (*self.output.alerts, *self.output.forecasts, *self.output.rejects):
+            if str(destination) in zones:
+                raise ValueError(f"{destination} is both read and written")
+        for destination in (*self.output.alerts, *self.output.rejects):
+            if isinstance(destination, KafkaAddress) and destination.arrow:
+                raise ValueError(f"only forecasts can be written as Arrow, and {destination} takes others")
+        return self
+
+
+def check_name(name: str) -> str:
+    if not name or "/" in name or not name.isprintable() or name != name.strip():
+        raise InputError(f"{name!r} cannot name a network: the name goes into alert IDs, before a slash.")
+    return name
+
+
+def read_job(path: Path) -> JobFile:
+    with blaming(path):
+        text = path.read_text(encoding="utf-8-sig")
+    try:
+        return JobFile.model_validate(tomllib.loads(text), context=path.absolute().parent)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except ValidationError as errors:
+        first = errors.errors()[0]
+        where = " ".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
+        cause = "it is missing" if first["type"] == "missing" else first["msg"].removeprefix("Value error, ")
+        raise InputError(f"{path}{', ' * bool(where)}{where}: {cause}{'.' * (cause[-1] not in '.?')}") from None

@@ -1,0 +1,34 @@
+"""Sends records to a topic, as sensors would."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+
+import msgspec
+import pyarrow as pa
+
+from nodewake.connectors.kafka.address import KafkaAddress
+from nodewake.connectors.kafka.sink import MAX_MESSAGE_BYTES, TopicWriter
+from nodewake.connectors.readings.messages import to_arrow
+from nodewake.connectors.readings.records import for_export, to_dicts
+
+RECORDS_PER_STEP = 2**12
+
+
+def feed(tables: Iterable[pa.Table], to: KafkaAddress, sent: Callable[[int], None] = lambda _: None) -> None:
+    """Returns once the broker has them all. `sent` is told how many records each step took."""
+    with closing(TopicWriter(to)) as writer:
+        for records in tables:
+            for start in range(0, len(records), RECORDS_PER_STEP):
+                step = records.slice(start, RECORDS_PER_STEP)
+                writer.send(_arrow_messages(step) if to.arrow else _json_messages(step))
+                sent(len(step))
+        writer.flush()
+
+
+def _json_messages(records: pa.Table) -> Iterator[tuple[str, bytes]]:
+    return ((record["sensor"], msgspec.json.encode(record)) for record in to_dicts(records))
+
+
+def _arrow_messages(records: pa.Table) -> Iterator[tuple[str, bytes]]:
+    # One key keeps the batches in one partition, and so in order.
+    return (("readings", body) for body in to_arrow(for_export(records), MAX_MESSAGE_BYTES))

@@ -1,0 +1,66 @@
+"""What this process knows of its own work: Prometheus metrics, and whether it is ready."""
+
+import logging
+import time
+from collections import defaultdict, deque
+from threading import Lock
+
+from prometheus_client import Counter, Gauge
+
+log = logging.getLogger(__name__)
+
+READINGS = Counter("nodewake_readings", "Readings that reached a network, late ones included", ["network"])
+REJECTS = Counter("nodewake_rejects", "Readings and messages that could not be used", ["network", "code"])
+SNAPSHOTS = Counter("nodewake_snapshots", "Ticks closed with new readings", ["network"])
+FORECASTS = Counter("nodewake_forecasts", "Ticks forecast", ["network"])
+ALERTS = Counter("nodewake_alerts", "Alerts raised, not counting their revisions", ["network", "kind"])
+LAG = Gauge("nodewake_consumer_lag_messages", "Messages written and not yet read", ["source"])
+SNAPSHOT_TIME = Gauge("nodewake_snapshot_timestamp_seconds", "Event time of the last snapshot", ["network"])
+CHECKPOINT_TIME = Gauge("nodewake_checkpoint_timestamp_seconds", "When the last checkpoint was saved")
+
+WINDOW_S = 10
+MIN_REJECTS = 5  # one stray message between two slow ticks is not a broken feed
+
+
+class Health:
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._problems: dict[str, str | None] = {}
+        self._said: dict[str, str | None] = {}
+        self._counts: defaultdict[str, deque[list[int]]] = defaultdict(deque)  # [second, accepted, rejected]
+
+    def report_source(self, source: str, problem: str | None, remark: str | None = None) -> None:
+        """A problem makes the job unready. Either is logged when it begins and when it ends."""
+        with self._lock:
+            self._problems[source] = problem
+            if self._said.get(source) != (problem or remark):
+                self._said[source] = problem or remark
+                log.log(logging.WARNING if problem else logging.INFO, "%s: %s.", source, problem or remark or "reading")
+
+    def count(self, source: str, accepted: int, rejected: int) -> None:
+        if not (accepted or rejected):
+            return
+        second = int(time.monotonic())
+        with self._lock:
+            counts = self._counts[source]
+            if not counts or counts[-1][0] != second:
+                counts.append([second, 0, 0])
+            counts[-1][1] += accepted
+            counts[-1][2] += rejected
+            # The window ends at the last reading, so a slow feed's verdict holds between its ticks.
+            while counts[0][0] <= second - WINDOW_S:
+                counts.popleft()
+
+    def problems(self, sources: list[str]) -> list[str]:
+        with self._lock:
+            found = [(source, self._problem(source)) for source in sources]
+        return [f"{source}: {problem}" for source, problem in found if problem]
+
+    def _problem(self, source: str) -> str | None:
+        accepted, rejected = (sum(count[column] for count in self._counts[source]) for column in (1, 2))
+        if rejected > accepted and rejected >= MIN_REJECTS:
+            return f"{rejected} of the last {accepted + rejected} readings were rejected"
+        return self._problems.get(source, "not connected yet")
+
+
+health = Health()

@@ -1,0 +1,1 @@
+"""What a job writes: alerts, forecasts and rejects, and the sinks that take them."""

@@ -1,0 +1,1 @@
+"""From messages and tables of any source to a network's readings, or to rejects."""

@@ -1,0 +1,38 @@
+"""What every source of readings provides."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from threading import Event
+from typing import Protocol
+
+import pyarrow as pa
+
+from nodewake.connectors.readings.messages import Message
+from nodewake.connectors.readings.rejects import Reject
+from nodewake.models.stream.readings import Progress
+
+# The next offset to read in each partition.
+Position = dict[int, int]
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """One batch from a source. An empty one still tells the time."""
+
+    progress: Progress
+    messages: Sequence[Message] = ()
+    records: Sequence[pa.Table] = ()
+    rejects: Sequence[Reject] = ()
+
+
+class Source(Protocol):
+    """A description of where readings are. It holds no connection, so it can be sent to a worker."""
+
+    @property
+    def name(self) -> str: ...
+
+    def read(self, start: Position, stop: Event) -> Iterator[tuple[Delivery, Position]]:
+        """Deliveries, each with the position after it, until the input ends or `stop` is set."""
+
+    def place(self, partition: int, offset: int) -> str:
+        """Where a person would look for a reading."""

@@ -1,0 +1,110 @@
+"""A simulated feeder and a simulated road network, as files and as live sources."""
+
+import csv
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from threading import Event
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from nodewake.connectors.grids.demo import simulate_pmus, write_demo_grid
+from nodewake.connectors.readings.records import OFFSET, PARTITION, for_export
+from nodewake.connectors.readings.sources import Delivery, Position
+from nodewake.connectors.readings.times import format_time
+from nodewake.models.arrays import Floats, Ints
+from nodewake.models.faults import simulation
+from nodewake.models.faults.simulation import TrueEvent
+from nodewake.models.forecast import roads
+from nodewake.models.stream.readings import Progress
+from nodewake.models.stream.snapshots import Layout
+from nodewake.models.stream.ticks import time_of
+
+HISTORY_DAYS = 21.25  # so that the live readings start just before a morning's rush
+SAMPLE_START_S = 1_772_323_200  # 1 March 2026
+SAMPLE_EVENTS = 12
+
+
+@dataclass(frozen=True)
+class SimulatedSource:
+    name: str
+    tables: Callable[[], Iterable[pa.Table]]
+
+    def place(self, partition: int, offset: int) -> str:
+        return self.name
+
+    def read(self, start: Position, stop: Event) -> Iterator[tuple[Delivery, Position]]:
+        for records in self.tables():
+            if stop.is_set():
+                return
+            yield Delivery(Progress(time.time()), records=[records]), start
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The files in one folder."""
+
+    folder: Path
+
+    @property
+    def grid(self) -> Path:
+        return self.folder / "feeder.json"
+
+    @property
+    def sensors(self) -> Path:
+        return self.folder / "sensors.csv"
+
+    @property
+    def edges(self) -> Path:
+        return self.folder / "edges.csv"
+
+    @property
+    def history(self) -> Path:
+        return self.folder / "history.parquet"
+
+    def write(self) -> None:
+        grid, _ = write_demo_grid(self.folder)
+        grid.rename(self.grid)
+        pieces = list(islice(self.phasors(SAMPLE_START_S), SAMPLE_EVENTS))
+        pq.write_table(for_export(pa.concat_tables(table for table, _, _ in pieces)), self.folder / "phasors.parquet")
+        events = [(format_time(onset), it.kind, it.bus, it.fault_type, it.phases, it.ohm) for _, onset, it in pieces]
+        _write_csv(self.folder / "events.csv", [("onset", "kind", "bus", "fault_type", "phases", "ohm"), *events])
+
+        network = roads.simulate_roads(1)
+        ends = (np.take(network.sensors, end) for end in (network.graph.source, network.graph.target))
+        _write_csv(self.edges, [("from", "to"), *zip(*ends, strict=True)])
+        pq.write_table(for_export(speeds(0, HISTORY_DAYS)), self.history)
+        pq.write_table(for_export(speeds(HISTORY_DAYS, 1)), self.folder / "live.parquet")
+
+    def phasors(self, start_s: int) -> Iterator[tuple[pa.Table, int, TrueEvent]]:
+        """Five seconds of records at a time, without end, each with the onset and the truth of its event."""
+        first_tick = int(start_s / simulation.TICK_S)
+        for piece in simulate_pmus(self.grid, self.sensors, seed=0):
+            time_us = time_of(first_tick + piece.first_frame + np.arange(len(piece.values)), simulation.TICK_S)
+            onset_us = int(time_us[piece.event.frame - piece.first_frame])
+            yield _records(piece.layout, time_us, piece.values), onset_us, piece.event
+
+
+def speeds(first_day: float, days: float) -> pa.Table:
+    network, rows = roads.simulate_roads(first_day + days), slice(round(first_day * roads.TICKS_PER_DAY), None)
+    time_us = time_of(network.tick[rows], network.tick_s)
+    return _records(Layout(network.sensors, ("speed",)), time_us, network.speed_mph[rows, :, None])
+
+
+def _records(layout: Layout, time_us: Ints, values: Floats) -> pa.Table:
+    """From values as [time, sensor, channel]."""
+    given = ~np.isnan(values)
+    row, sensor = np.nonzero(given.any(axis=2))
+    columns = {"sensor": np.take(layout.sensors, sensor), "time": time_us[row], PARTITION: 0 * row, OFFSET: row}
+    for channel in np.flatnonzero(given.any(axis=(0, 1))):
+        columns[layout.channels[channel]] = values[row, sensor, channel].astype(np.float32)
+    return pa.table(columns)
+
+
+def _write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    with path.open("w", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(rows)

@@ -1,0 +1,1 @@
+"""The embedded engine: Beam on one machine, streaming, with checkpoints."""

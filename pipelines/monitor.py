@@ -1,0 +1,53 @@
+"""The one graph of transforms behind `run`, `replay` and `demo`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.runners.runner import PipelineRunner
+
+from nodewake.connectors import monitoring
+from nodewake.connectors.outputs.formats import NetworkForecasts
+from nodewake.connectors.outputs.sinks import Sink
+from nodewake.connectors.readings.rejects import Reject
+from nodewake.models.alerts import Alert
+from nodewake.models.stream.snapshots import Snapshots
+from nodewake.pipelines.networks import Network
+from nodewake.pipelines.transforms.faults import LocateFaults
+from nodewake.pipelines.transforms.forecasts import ForecastSensors
+from nodewake.pipelines.transforms.sinks import WriteTo
+from nodewake.pipelines.transforms.snapshots import BuildSnapshots
+from nodewake.pipelines.transforms.sources import ReadReadings
+
+
+@dataclass(frozen=True)
+class Sinks:
+    alerts: Sequence[Sink[Alert]] = ()
+    forecasts: Sequence[Sink[NetworkForecasts]] = ()
+    rejects: Sequence[Sink[list[Reject]]] = ()
+    snapshots: Sequence[Sink[tuple[str, Snapshots]]] = ()
+
+
+def monitor(networks: Sequence[Network], sinks: Sinks, runner: PipelineRunner) -> None:
+    # An empty list of flags keeps Beam from reading the command line.
+    pipeline = beam.Pipeline(runner, PipelineOptions([]))
+
+    decoded = pipeline | ReadReadings(networks)
+    built = decoded.readings | BuildSnapshots(networks)
+    alerts = built.snapshots | LocateFaults(networks)
+    forecasts = built.snapshots | ForecastSensors(networks)
+    rejects = (decoded.rejects, built.rejects) | beam.Flatten() | beam.Map(_counted)
+
+    alerts | "Write alerts" >> WriteTo(sinks.alerts)
+    forecasts | "Write forecasts" >> WriteTo(sinks.forecasts)
+    rejects | "Write rejects" >> WriteTo(sinks.rejects)
+    built.snapshots | "Write snapshots" >> WriteTo(sinks.snapshots)
+    pipeline.run(test_runner_api=False)
+
+
+def _counted(rejects: list[Reject]) -> list[Reject]:
+    for (network, code), count in Counter((reject.network, reject.code) for reject in rejects).items():
+        monitoring.REJECTS.labels(network or "", code).inc(count)
+    return rejects

@@ -1,0 +1,97 @@
+"""A network as the transforms see it: where its readings are, and which models watch it."""
+
+from __future__ import annotations
+
+import logging
+import operator
+from dataclasses import dataclass, replace
+from functools import cache, reduce
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from nodewake.connectors.readings.sources import Source
+from nodewake.models.errors import InputError
+from nodewake.models.stream.snapshots import Layout
+from nodewake.models.stream.timing import TimingSettings
+
+if TYPE_CHECKING:
+    from nodewake.models.faults.finder import FaultFinder
+    from nodewake.models.forecast.forecaster import Forecaster
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ForecastModel:
+    folder: Path
+    device: str = "auto"
+
+    @cache  # noqa: B019 - a model is meant to be loaded once, and to last as long as the process
+    def load(self) -> Forecaster:
+        # Imported here, so that a job without forecasts never waits for torch.
+        from nodewake.connectors.forecast.device import choose_device, describe_device
+        from nodewake.connectors.forecast.folder import load_forecaster
+
+        forecaster = load_forecaster(self.folder, choose_device(self.device))
+        log.info("Model %s forecasts on %s.", forecaster.id, describe_device(forecaster.device))
+        return forecaster
+
+
+@dataclass(frozen=True)
+class GridModel:
+    grid: str
+    sensors: Path
+
+    @cache  # noqa: B019
+    def load(self) -> FaultFinder:
+        from nodewake.connectors.grids.load import load_fault_finder
+
+        finder = load_fault_finder(self.grid, self.sensors)
+        for assumption in finder.assumptions:
+            log.info("%s: %s", Path(self.grid).name, assumption)
+        return finder
+
+
+@dataclass(frozen=True)
+class Models:
+    forecast: ForecastModel | None = None
+    grid: GridModel | None = None
+
+    @staticmethod
+    def of(model: Path | None, grid: str | None, sensors: Path | None, device: str = "auto") -> Models:
+        return Models(
+            ForecastModel(model, device) if model else None, GridModel(grid, sensors) if grid and sensors else None
+        )
+
+    @property
+    def name(self) -> str:
+        """A name for their network, when nothing else gives one."""
+        if self.forecast:
+            return self.forecast.folder.resolve().name
+        return Path(self.grid.grid).stem if self.grid else "network"
+
+    @property
+    def layout(self) -> Layout:
+        layouts = [model.load().layout for model in (self.forecast, self.grid) if model]
+        return reduce(operator.or_, layouts)
+
+
+@dataclass(frozen=True)
+class Network:
+    name: str
+    source: Source
+    models: Models
+    layout: Layout
+    timing: TimingSettings
+    zone: str | None  # of stamps that have none
+
+    @staticmethod
+    def of(name: str, source: Source, models: Models, timing: TimingSettings, zone: str | None = None) -> Network:
+        """Loads the models, so that a wrong one is reported before anything is read or written."""
+        if models.forecast:
+            trained_s = models.forecast.load().tick_s
+            if timing.tick_s not in (None, trained_s):
+                raise InputError(f"{name}: the tick is set to {timing.tick_s} s, but its model's is {trained_s} s.")
+            timing = replace(timing, tick_s=trained_s)
+        log.info("%s: %s.", name, timing.resolve(timing.tick_s) if timing.tick_s else "its readings will set its tick")
+        return Network(name, source, models, models.layout, timing, zone)

@@ -1,0 +1,1 @@
+"""Beam transforms. Each is a thin shell around a plain object, and none knows which engine runs it."""

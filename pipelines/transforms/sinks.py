@@ -1,0 +1,39 @@
+"""From outputs to sinks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.pvalue import PCollection
+
+from nodewake.connectors.outputs.sinks import Sink
+
+
+class WriteTo(beam.PTransform[PCollection[Any], PCollection[Any]]):
+    def __init__(self, sinks: Sequence[Sink[Any]]) -> None:
+        self.sinks = sinks
+
+    def expand(self, outputs: PCollection[Any]) -> PCollection[Any]:
+        return outputs | beam.ParDo(_Write(self.sinks))
+
+
+class _Write(beam.DoFn):
+    def __init__(self, sinks: Sequence[Sink[Any]]) -> None:
+        self.sinks = sinks
+
+    def setup(self) -> None:
+        for sink in self.sinks:
+            sink.open()
+
+    def process(self, output: Any) -> None:
+        for sink in self.sinks:
+            sink.write(output)
+
+    def finish_bundle(self) -> None:
+        # A runner commits a bundle's input once this returns.
+        for sink in self.sinks:
+            sink.flush()
+
+    def teardown(self) -> None:
+        for sink in self.sinks:
+            sink.close()

@@ -1,0 +1,67 @@
+"""From each network's readings to its snapshots."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import apache_beam as beam
+from apache_beam.pvalue import PCollection, TaggedOutput
+
+from nodewake.connectors import monitoring
+from nodewake.connectors.readings.decoder import explain
+from nodewake.connectors.readings.rejects import Reject
+from nodewake.models.errors import InputError
+from nodewake.models.stream.builder import BuilderState, Refused, SnapshotBuilder
+from nodewake.models.stream.snapshots import Snapshots
+from nodewake.models.stream.ticks import US
+from nodewake.pipelines.networks import Network
+from nodewake.pipelines.transforms.coders import state_spec
+from nodewake.pipelines.transforms.sources import REJECTS, NetworkReadings
+
+log = logging.getLogger(__name__)
+
+NetworkSnapshots = tuple[str, Snapshots]
+_STATE = beam.DoFn.StateParam(state_spec("snapshots", BuilderState))
+
+
+class Built(NamedTuple):
+    snapshots: PCollection[NetworkSnapshots]
+    rejects: PCollection[list[Reject]]
+
+
+class BuildSnapshots(beam.PTransform[PCollection[NetworkReadings], Built]):
+    def __init__(self, networks: Sequence[Network]) -> None:
+        self.networks = networks
+
+    def expand(self, readings: PCollection[NetworkReadings]) -> Built:
+        outputs = readings | beam.ParDo(_Build(self.networks)).with_outputs(REJECTS, main="snapshots")
+        return Built(outputs.snapshots, outputs[REJECTS])
+
+
+class _Build(beam.DoFn):
+    def __init__(self, networks: Sequence[Network]) -> None:
+        self.networks = {network.name: network for network in networks}
+
+    def process(self, element: NetworkReadings, stored: Any = _STATE) -> Iterator[Any]:
+        name, (readings, progress) = element
+        network = self.networks[name]
+        builder = SnapshotBuilder(network.layout, network.timing)
+        state = stored.read() or builder.start()
+        if not builder.can_continue(state):
+            raise InputError(
+                f"The sensors, channels or tick of {name} differ from those in the job's checkpoint. "
+                "Give the network a new name to go on from here, or the job a new state folder to start afresh."
+            )
+        tick_s = state.tick_s
+        for result in builder.add(state, readings, progress):
+            if isinstance(result, Refused):
+                rejects = explain(result, name, network.layout, network.source)
+                monitoring.health.count(network.source.name, -len(rejects), len(rejects))
+                yield TaggedOutput(REJECTS, rejects)
+            else:
+                monitoring.SNAPSHOTS.labels(name).inc(len(result))
+                monitoring.SNAPSHOT_TIME.labels(name).set(result.time_us[-1] / US)
+                yield name, result
+        if state.tick_s and not tick_s:
+            log.info("%s: %s.", name, network.timing.resolve(state.tick_s))
+        stored.write(state)

@@ -1,0 +1,80 @@
+"""From sources to each network's readings."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from threading import Event
+from typing import Any, NamedTuple
+
+import apache_beam as beam
+from apache_beam.pvalue import PBegin, PCollection, TaggedOutput
+
+from nodewake.connectors import monitoring
+from nodewake.connectors.readings.decoder import Decoder
+from nodewake.connectors.readings.rejects import Reject
+from nodewake.connectors.readings.sources import Delivery, Source
+from nodewake.models.stream.readings import Progress, Readings
+from nodewake.pipelines.networks import Network
+
+REJECTS = "rejects"
+NetworkReadings = tuple[str, tuple[Readings, Progress]]
+
+
+class ReadSource(beam.PTransform[PBegin, PCollection[Delivery]]):
+    """A source's deliveries. An engine that saves positions replaces this expansion, which reads from the start."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+    def expand(self, begin: PBegin) -> PCollection[Delivery]:
+        return begin | beam.Impulse() | beam.ParDo(_Read(self.source))
+
+
+class _Read(beam.DoFn):
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+    def process(self, _impulse: bytes) -> Iterator[Delivery]:
+        for delivery, _ in self.source.read({}, Event()):
+            yield delivery
+
+
+class Decoded(NamedTuple):
+    readings: PCollection[NetworkReadings]
+    rejects: PCollection[list[Reject]]
+
+
+class ReadReadings(beam.PTransform[PBegin, Decoded]):
+    def __init__(self, networks: Sequence[Network]) -> None:
+        self.networks = networks
+
+    def expand(self, begin: PBegin) -> Decoded:
+        sharing = defaultdict(list)
+        for network in self.networks:
+            sharing[network.source.name].append(network)
+        decoded = [
+            begin
+            | f"Read {number}" >> ReadSource(networks[0].source)
+            | f"Decode {number}" >> beam.ParDo(_Decode(networks)).with_outputs(REJECTS, main="readings")
+            for number, networks in enumerate(sharing.values())
+        ]
+        readings = [outputs.readings for outputs in decoded] | "All readings" >> beam.Flatten()
+        rejects = [outputs[REJECTS] for outputs in decoded] | "All rejects" >> beam.Flatten()
+        return Decoded(readings, rejects)
+
+
+class _Decode(beam.DoFn):
+    def __init__(self, networks: Sequence[Network]) -> None:
+        self.networks = networks
+
+    def setup(self) -> None:
+        first = self.networks[0]
+        self.decoder = Decoder(first.source, {network.name: network.layout for network in self.networks}, first.zone)
+
+    def process(self, delivery: Delivery) -> Iterator[Any]:
+        readings, rejects = self.decoder.decode(delivery)
+        monitoring.health.count(self.decoder.source.name, sum(map(len, readings.values())), len(rejects))
+        if rejects:
+            yield TaggedOutput(REJECTS, rejects)
+        for network, own in readings.items():
+            monitoring.READINGS.labels(network).inc(len(own))
+            yield network, (own, delivery.progress)

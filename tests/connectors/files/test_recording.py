@@ -1,0 +1,114 @@
+import gzip
+from fractions import Fraction
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from nodewake.connectors.files import readers
+from nodewake.connectors.files.recording import open_recording
+from nodewake.connectors.files.survey import survey_layout, survey_tick
+from nodewake.connectors.readings.records import OFFSET, as_numbers
+from nodewake.models.errors import InputError
+from nodewake.models.stream.snapshots import Layout
+
+START_US = 1_772_323_200_000_000
+LONG = "sensor,time,speed\n7,2026-03-01T00:05:00Z,0\n007,2026-03-01T00:00:00Z,41.5\n7,2026-03-01T00:00:00Z,60\n"
+EXPECTED = [(0, "007", 41.5), (0, "7", 60), (300, "7", 0)]
+
+
+def read(*paths, zone=None):
+    with open_recording(paths, "speed", zone) as recording:
+        table = pa.concat_tables(recording.tables())
+        seconds = (table["time"].to_numpy() - START_US) / 1e6
+        assert np.all(np.diff(seconds) >= 0)
+        rows = zip(seconds, table["sensor"].to_pylist(), as_numbers(table["speed"], "speed"), strict=True)
+        return sorted(rows), list(recording.rejects())
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="readings.csv"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        LONG,
+        "\ufeff" + LONG.replace("\n", "\r\n"),
+        "Speeds, March\n\n" + LONG.replace("\n007", "\n\n,,\n007"),
+        LONG.replace(",", ";").replace("41.5", "41,5"),
+        LONG.replace(",", "\t"),
+        LONG.replace(",", ", ").replace("sensor", "Sensor ").replace("time", "TIME"),
+        LONG.replace("\n007", "\nsensor,time,speed\n007"),
+        "time,007,7\n2026-03-01T00:05:00Z,,0\n2026-03-01T00:00:00Z,41.5,60\n",
+        ",time,007,7\n0,2026-03-01 01:05,NaN,0\n1,2026-03-01 01:00,41.5,60\n",
+    ],
+)
+def test_a_csv_file_as_people_save_it(write, content):
+    assert read(write(content), zone="Europe/Berlin") == (EXPECTED, [])
+
+
+def test_gzip(write):
+    assert read(write(gzip.compress(LONG.encode()), "readings.csv.gz")) == (EXPECTED, [])
+
+
+def test_parquet_long_and_wide(tmp_path):
+    times = pa.array([START_US + 300 * 10**6, START_US, START_US], pa.timestamp("us", "America/Los_Angeles"))
+    pq.write_table(pa.table({"sensor": ["7", "007", "7"], "time": times, "speed": [0, 41.5, 60]}), tmp_path / "long")
+    pq.write_table(pa.table({"time": times[:2], "007": [None, 41.5], "7": [0, 60]}), tmp_path / "wide")
+    assert read(tmp_path / "long") == read(tmp_path / "wide") == (EXPECTED, [])
+
+
+def test_files_of_different_shapes_are_merged_by_time(tmp_path, write):
+    pq.write_table(pa.table({"time": [1772323500, 1772323200], "7": np.float32([0, 60])}), tmp_path / "7.parquet")
+    assert read(tmp_path / "7.parquet", write("Speed,sensor,time\n41.5,007,1772323200000\n")) == (EXPECTED, [])
+
+
+def test_bad_lines_are_rejected_by_number_across_blocks(write, monkeypatch):
+    monkeypatch.setattr(readers, "CELLS_PER_BATCH", 64)
+    lines = {number: f"s,{1772323200 + number},{number}" for number in range(3, 200)}
+    bad = {number: "s,1,2,3" if number % 2 else "s,soon,1" for number in (3, 4, 50, 51, 53, 120, 199)}
+    path = write("\n".join(["A title", "sensor,time,speed", *(lines | bad | {77: ""}).values()]))
+    with open_recording([path], "value", None) as recording:
+        table = pa.concat_tables(recording.tables())
+        assert (
+            table[OFFSET].to_pylist() == as_numbers(table["speed"], "speed").tolist() == sorted({*lines} - {*bad, 77})
+        )
+        assert {reject.source: reject.code for reject in recording.rejects()} == {
+            f"{path}, line {number}": "malformed" if number % 2 else "bad_time" for number in bad
+        }
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "message"),
+    [
+        ("", "r.csv", "It is empty"),
+        ("sensor,time,speed\n", "r.csv", "no readings"),
+        ("sensor,when,speed\n7,now,1\n", "r.csv", "needs a header that names time"),
+        ("time,7,7\n1772323200,1,2\n", "r.csv", "2 columns named 7"),
+        ("sensor,time,speed\n7,2026-03-01 00:00,1\n", "r.csv", "line 2: .* no zone. Give it with --timezone"),
+        ("sensor,time,speed\n7,03/04/2026 00:00,1\n", "r.csv", "line 2: The time '03/04/2026 00:00' is not like"),
+        (LONG.encode("utf-16"), "r.csv", "not UTF-8"),
+        (b"PAR1 cut short", "r.parquet", "Cannot read"),
+    ],
+)
+def test_a_wrong_file_is_named_with_its_cause(write, content, name, message):
+    with pytest.raises(InputError, match=message) as error:
+        read(write(content, name))
+    assert name in str(error.value)
+
+
+def test_the_survey_finds_sensors_channels_and_tick_of_one_network(write):
+    rows = [f"{1772323200 + 60 * i},{sensor},east,I-5,{i},NA" for i in (0, 1, 2, 4) for sensor in "ba"]
+    path = write("\n".join(["time,sensor,network,road,speed,flow", *rows, "1772323200,c,west,I-5,1,1"]))
+    with open_recording([path], "value", None) as recording:
+        with pytest.raises(InputError, match=r"several networks \(east, west\)"):
+            recording.of_one_network(None)
+        east = recording.of_one_network("east")
+        assert (survey_layout(east, None), survey_tick(east)) == (Layout(("a", "b"), ("speed",)), Fraction(60))

@@ -1,0 +1,23 @@
+import json
+import re
+
+from nodewake.connectors.kafka.address import KafkaAddress
+
+
+def assert_it_told_the_story(output):
+    assert "simulated" in output.splitlines()[0] + output.splitlines()[1]
+    assert re.search(r"ALERT .* near bus (\S+), .*\(simulated: \w+ \w+ at bus \1,", output)
+    assert "forecasts are" in output
+    assert "with 0 rejects" in output
+
+
+def test_the_demo_ends_by_itself_without_a_terminal(nodewake):
+    assert_it_told_the_story(nodewake("demo").stdout)
+
+
+def test_the_demo_goes_through_a_broker(nodewake, broker):
+    output = nodewake("demo", "--kafka", f"kafka://{broker.servers}", "--seconds", 10).stdout
+    assert_it_told_the_story(output)
+    prefix = re.search(r"topics (\S+)-\*", output)[1]
+    first, *_ = broker.read(KafkaAddress(broker.servers, f"{prefix}-alerts"), 1)
+    assert json.loads(first.value)["summary"] in output

@@ -1,0 +1,160 @@
+"""The streaming job, on a real broker."""
+
+import json
+import subprocess
+import time
+from contextlib import closing, contextmanager
+from urllib.error import HTTPError, URLError
+from urllib.request import urlopen
+
+import pandas as pd
+import pyarrow as pa
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from nodewake.connectors.kafka.sink import TopicWriter
+
+FORECAST_MESSAGES = 288 * 36
+
+
+class Job:
+    def __init__(self, command, broker, folder, port, networks):
+        self.command, self.path, self.port = command, folder / "job.toml", port
+        self.alerts, self.forecasts, self.batches, self.rejects = (broker.topic() for _ in range(4))
+        output = f'alerts = "{self.alerts}"\nrejects = "{self.rejects}"\n'
+        output += f'forecasts = ["{self.forecasts}", "{self.batches}?format=arrow"]'
+        self.path.write_text(f'http = "127.0.0.1:{port}"\n{"".join(networks)}\n[output]\n{output}')
+
+    @contextmanager
+    def running(self):
+        process = subprocess.Popen([self.command, "run", self.path])
+        try:
+            self.wait_for("/readyz", 200)
+            yield process
+        finally:
+            process.kill()
+            process.wait()
+
+    def wait_for(self, path, status):
+        deadline = time.monotonic() + 90
+        while time.monotonic() < deadline:
+            try:
+                response = urlopen(f"http://127.0.0.1:{self.port}{path}", timeout=30)
+            except HTTPError as error:
+                response = error
+            except URLError:
+                response = None
+            if response and response.status == status:
+                return response.read().decode()
+            time.sleep(0.1)
+        raise AssertionError(f"{path} never answered {status}.")
+
+    def metric(self, name, **labels):
+        families = text_string_to_metric_families(self.wait_for("/metrics", 200))
+        return next(s.value for family in families for s in family.samples if (s.name, s.labels) == (name, labels))
+
+
+@pytest.fixture
+def job(command, broker, tmp_path, free_port):
+    return lambda *networks: Job(command, broker, tmp_path, free_port, networks)
+
+
+@pytest.fixture
+def roads(model):
+    # The sample's last tick lacks a sensor; a short lateness lets silence close it soon.
+    return lambda topic: f'[[network]]\nname = "roads"\nmodel = "{model}"\nreadings = "{topic}"\nlateness_s = 1\n'
+
+
+@pytest.fixture
+def feeder(sample):
+    grid = f'grid = "{sample / "feeder.json"}"\nsensors = "{sample / "sensors.csv"}"'
+    return lambda topic: f'[[network]]\nname = "feeder"\n{grid}\nreadings = "{topic}"\n'
+
+
+def assert_forecasts_equal(records, replayed):
+    """At least once: a repeat is the same message again."""
+    messages = [json.loads(body) for body in dict.fromkeys(record.value for record in records)]
+    made = pd.DataFrame(messages).explode(["time", "value", "low", "high"], ignore_index=True)
+    expected = pd.read_parquet(replayed / "roads" / "forecasts.parquet")
+    pd.testing.assert_frame_equal(made[list(expected)].astype(expected.dtypes), expected, check_exact=True)
+
+
+def test_a_live_job_with_two_networks_gives_the_replays_output(nodewake, broker, job, roads, feeder, sample, replayed):
+    speeds, phasors = broker.topic(partitions=3), broker.topic(partitions=2)
+    job = job(roads(speeds), feeder(phasors))
+    alerts = (replayed / "feeder" / "alerts.jsonl").read_bytes().splitlines()
+    with job.running():
+        nodewake("feed", sample / "live.parquet", "--to", speeds)
+        nodewake("feed", sample / "phasors.parquet", "--to", phasors)
+        forecasts = broker.read(job.forecasts, FORECAST_MESSAGES)
+        assert_forecasts_equal(forecasts, replayed)
+        assert forecasts[0].key == b"roads/east-01"
+        sent = [(record.key.decode(), record.value) for record in broker.read(job.alerts, len(alerts))]
+        assert sent == [(json.loads(alert)["id"], alert) for alert in alerts]
+        batches = pa.concat_tables(pa.ipc.open_stream(it.value).read_all() for it in broker.read(job.batches, 1))
+        expected = pd.read_parquet(replayed / "roads" / "forecasts.parquet")
+        pd.testing.assert_frame_equal(batches.to_pandas().astype(expected.dtypes), expected, check_exact=True)
+        assert broker.read(job.rejects, 0) == []
+        assert job.metric("nodewake_readings_total", network="roads") == len(pd.read_parquet(sample / "live.parquet"))
+
+
+def test_a_job_that_is_stopped_and_killed_goes_on_where_it_was(
+    nodewake, broker, job, roads, sample, replayed, tmp_path
+):
+    speeds = broker.topic()
+    job, live = job(roads(speeds)), pd.read_parquet(sample / "live.parquet")
+    thirds = [third for _, third in live.groupby(live.time.rank(method="dense").sub(1) // 96)]
+
+    def send(third):
+        thirds[third].to_parquet(tmp_path / "third.parquet")
+        nodewake("feed", tmp_path / "third.parquet", "--to", f"{speeds}?format=arrow")
+        return broker.read(job.forecasts, 36 * (96 * third + 90))
+
+    with job.running() as process:
+        send(0)
+        process.terminate()
+        assert process.wait(30) == 0
+    with job.running():
+        bodies = [record.value for record in send(1)]
+        assert len(bodies) == len(set(bodies))
+    with job.running():
+        records = send(2)
+        for _ in range(30):
+            if len({record.value for record in records}) == FORECAST_MESSAGES:
+                break
+            records = broker.read(job.forecasts, 0)
+    assert_forecasts_equal(records, replayed)
+
+
+def test_bad_messages_are_rejected_and_the_job_goes_on_but_is_not_ready(nodewake, broker, job, feeder, sample):
+    phasors = broker.topic()
+    job = job(feeder(phasors))
+    with job.running(), closing(TopicWriter(phasors)) as writer:
+        stranger = b'{"sensor": "pmu-0", "time": "2026-03-01T00:00:00Z", "va_mag": 1}'
+        writer.send((None, body) for body in [b"\xff", b'{"sensor": "pmu-1"}', stranger] * 3)
+        assert "rejected" in job.wait_for("/readyz", 503)
+        job.wait_for("/healthz", 200)
+        nodewake("feed", sample / "phasors.parquet", "--to", phasors)
+        assert broker.read(job.alerts, 1)
+        job.wait_for("/readyz", 200)
+        writer.send([(None, stranger.replace(b"pmu-0", b"pmu-1"))])
+        rejects = [json.loads(record.value) for record in broker.read(job.rejects, 10)]
+        assert sorted(reject["code"] for reject in rejects[:9]) == sorted(
+            ["malformed", "bad_time", "unknown_sensor"] * 3
+        )
+        assert rejects[9]["code"] == "late"
+        assert rejects[0]["source"] == f"topic {phasors.topic}, partition 0, offset 0"
+        assert job.metric("nodewake_rejects_total", network="feeder", code="late") == 1
+
+
+def test_a_missing_broker_is_one_message(nodewake, sample, free_port):
+    done = nodewake("feed", sample / "live.parquet", "--to", f"kafka://127.0.0.1:{free_port}/in", status=1)
+    assert done.stderr.splitlines()[-1] == f"Error: No Kafka broker answers at 127.0.0.1:{free_port}."
+
+
+def test_a_wrong_job_leaves_no_state(nodewake, tmp_path):
+    (tmp_path / "job.toml").write_text(
+        'http = "127.0.0.1:0"\n[[network]]\nname = "a"\nmodel = "m"\nreadings = "kafka://127.0.0.1:1/t"'
+    )
+    assert str(tmp_path / "m") in nodewake("run", tmp_path / "job.toml", status=2).stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["job.toml"]

@@ -1,0 +1,128 @@
+"""Properties of the whole graph, from messages to forecasts and alerts."""
+
+import json
+from dataclasses import dataclass
+from fractions import Fraction
+
+import pyarrow.parquet as pq
+import pytest
+from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nodewake.connectors.checkpoints import StateFolder
+from nodewake.connectors.outputs.formats import json_messages
+from nodewake.connectors.outputs.sinks import Callback, JsonLinesSink
+from nodewake.connectors.readings.messages import Message
+from nodewake.connectors.readings.sources import Delivery
+from nodewake.models.errors import InputError
+from nodewake.models.stream.readings import Progress
+from nodewake.models.stream.timing import TimingSettings
+from nodewake.pipelines.engine.runner import EmbeddedRunner
+from nodewake.pipelines.monitor import Sinks, monitor
+from nodewake.pipelines.networks import Models, Network
+
+LATENESS_S = {"roads": 700, "feeder": 0.1}
+
+
+@dataclass
+class Script:
+    """A source that delivers what it is given."""
+
+    deliveries: list
+    name = "script"
+
+    def read(self, start, stop):
+        for number in range(start.get(0, 0), len(self.deliveries)):
+            yield self.deliveries[number], {0: number + 1}
+
+    def place(self, partition, offset):
+        return f"{partition}/{offset}"
+
+
+def deliver(readings, batch=10**6, partitions=1):
+    """The readings dealt to partitions, each of which has a backlog that is read in turn."""
+    messages = [
+        Message(number % partitions, number, json.dumps(reading, default=str).encode())
+        for number, reading in enumerate(readings)
+    ]
+    numbers, deliveries = tuple(range(partitions)), []
+    left = {number: messages[number::partitions] for number in numbers}
+    while any(left.values()):
+        for number in numbers:
+            taken, left[number] = left[number][: batch * (number + 1)], left[number][batch * (number + 1) :]
+            unread = frozenset(number for number in numbers if left[number])
+            deliveries.append(Delivery(Progress(2e9, numbers, unread), taken))
+    return [*deliveries, Delivery(Progress(2e9, numbers, ended=True))]
+
+
+@pytest.fixture(scope="module")
+def networks(sample, model):
+    def rows(name, count):
+        return pq.read_table(sample / name).slice(0, count).to_pylist()
+
+    return {
+        "roads": (Models.of(model, None, None), rows("live.parquet", 500)),
+        "feeder": (Models.of(None, str(sample / "feeder.json"), sample / "sensors.csv"), rows("phasors.parquet", 600)),
+    }
+
+
+def watch(name, models, deliveries, folder=None, tick_s=None):
+    outputs = []
+    sink = [Callback(lambda output: outputs.extend(json.loads(body) for _, body in json_messages(output)))]
+    network = Network.of(name, Script(deliveries), models, TimingSettings(tick_s, LATENESS_S[name]))
+    monitor([network], Sinks(sink, sink, sink), EmbeddedRunner(folder))
+    return outputs
+
+
+@pytest.fixture(scope="module")
+def expected(networks):
+    outputs = {name: watch(name, models, deliver(readings)) for name, (models, readings) in networks.items()}
+    assert len(outputs["roads"]) > 500
+    assert outputs["feeder"][0]["kind"] == "fault"
+    return outputs
+
+
+@pytest.mark.parametrize("name", ["roads", "feeder"])
+@settings(max_examples=12)
+@given(random=st.randoms(use_true_random=True), batch=st.integers(3, 200), partitions=st.integers(1, 4))
+def test_order_duplicates_batches_and_partitions_change_no_output(networks, expected, name, random, batch, partitions):
+    models, readings = networks[name]
+    arrivals = readings + random.sample(readings, 50)
+    arrivals.sort(key=lambda reading: reading["time"].timestamp() + random.uniform(0, LATENESS_S[name]))
+    assert watch(name, models, deliver(arrivals, batch, partitions)) == expected[name]
+
+
+@settings(max_examples=10)
+@given(cut=st.integers(0, 499))
+def test_no_forecast_changes_when_later_readings_are_removed(networks, expected, cut):
+    models, readings = networks["roads"]
+    last = readings[cut]["time"]
+    forecasts = watch("roads", models, deliver([reading for reading in readings if reading["time"] <= last]))
+    assert forecasts[-1]["issued"] == last.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    assert forecasts == expected["roads"][: len(forecasts)]
+
+
+@pytest.mark.parametrize("name", ["roads", "feeder"])
+def test_a_restart_after_every_delivery_changes_no_output(networks, expected, name, tmp_path):
+    models, readings = networks[name]
+    deliveries, folder = deliver(readings, batch=17), StateFolder(tmp_path)
+    runs = [watch(name, models, deliveries[: count + 1], folder) for count in range(len(deliveries))]
+    assert [output for outputs in runs for output in outputs] == expected[name]
+
+
+def test_a_checkpoint_of_another_tick_is_refused(networks, tmp_path):
+    models, readings = networks["feeder"]
+    deliveries, folder = deliver(readings, batch=300), StateFolder(tmp_path)
+    watch("feeder", models, deliveries[:1], folder)
+    with pytest.raises(InputError, match="differ from those in the job's checkpoint"):
+        watch("feeder", models, deliveries, folder, tick_s=Fraction(1, 60))
+
+
+@pytest.mark.parametrize("name", ["roads", "feeder"])
+def test_beams_own_runner_gives_the_same_output(networks, expected, name, tmp_path):
+    models, readings = networks[name]
+    network = Network.of(name, Script(deliver(readings, batch=40)), models, TimingSettings(None, LATENESS_S[name]))
+    sink = [JsonLinesSink(tmp_path / "output.jsonl")]
+    monitor([network], Sinks(sink, sink, sink), FnApiRunner())
+    assert [json.loads(line) for line in (tmp_path / "output.jsonl").open()] == expected[name]
