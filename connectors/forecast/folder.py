@@ -44,6 +44,7 @@ def save_forecaster(forecaster: Forecaster, folder: Path) -> None:
         sha256={WEIGHTS: _write(forecaster.tensors(), folder / WEIGHTS), GRAPH: _write(edges, folder / GRAPH)},
         channels=forecaster.layout.channels,
         sensors=forecaster.layout.sensors,
+        switches=forecaster.layout.switches,
     )
     write_manifest(manifest, folder / MANIFEST)
 
@@ -56,7 +57,7 @@ def load_forecaster(folder: Path, device: torch.device) -> Forecaster:
     manifest = read_manifest(folder / MANIFEST)
     weights, edges = (_read(folder / name, manifest) for name in (WEIGHTS, GRAPH))
 
-    layout = Layout(manifest.sensors, manifest.channels)
+    layout = Layout(manifest.sensors, manifest.channels, manifest.switches)
     graphs = [Graph(*(edges[f"{index}.{part}"].numpy() for part in GRAPH_PARTS)) for index in range(manifest.graphs)]
     network = GcdeGru(manifest.architecture, graphs, *layout.shape, manifest.horizon)
     network.load_state_dict({name: weights[f"network.{name}"] for name in network.state_dict()})

@@ -29,6 +29,7 @@ class Manifest(BaseModel):
     sha256: dict[str, str]  # of each other file in the folder
     channels: tuple[str, ...]
     sensors: tuple[str, ...]
+    switches: tuple[str, ...]
 
 
 def write_manifest(manifest: Manifest, path: Path) -> None:

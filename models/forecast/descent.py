@@ -1,6 +1,7 @@
 """Gradient descent on windows of the history, with the hidden state carried from each window to the next."""
 
 from copy import deepcopy
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from nodewake.models.forecast.forecasts import COVERAGE
 from nodewake.models.forecast.network import GcdeGru, Prediction
 from nodewake.models.forecast.windows import Window, Windows
 
-PEAK_RATE = 5e-3
+PEAK_RATE = 8e-3
 GRAPH_RATE_FACTOR = 5.0  # Edge weights are logits, which have much further to go than other weights.
 WEIGHT_DECAY = 0.05
 WARMUP_STEPS = 10
@@ -35,7 +36,7 @@ class Descent:
         self._hidden = network.blank(len(self._cursors))
         graph = [weights for name, weights in network.named_parameters() if "relation" in name]
         rest = [weights for name, weights in network.named_parameters() if "relation" not in name]
-        groups = [{"params": rest}, {"params": graph, "weight_decay": 0.0}]
+        groups: list[dict[str, Any]] = [{"params": rest}, {"params": graph, "weight_decay": 0.0}]
         self._optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True)
 
     @property

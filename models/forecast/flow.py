@@ -1,7 +1,6 @@
 """How the hidden state moves between snapshots."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -19,24 +18,22 @@ MAX_GAP_TICKS = 128  # Bounds the work for one snapshot.
 class Flow(nn.Module):
     """dH/dt = rate ⊙ (tanh(GC(H)) − H), in ticks. It points inwards, so H stays in [−1, 1] over any gap."""
 
-    def __init__(self, width: int, relations: int) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.pull = GraphConvolution(width, width, relations)
+        self.pull = GraphConvolution(width, width, relations=1)
         self.rate = nn.Parameter(torch.linspace(-3, 0, width))
 
-    def velocity(self, hidden: Tensor, operators: Sequence[Operator]) -> Tensor:
-        return MAX_RATE * self.rate.sigmoid() * (torch.tanh(self.pull(hidden, operators)) - hidden)
+    def velocity(self, hidden: Tensor, near: Operator) -> Tensor:
+        return MAX_RATE * self.rate.sigmoid() * (torch.tanh(self.pull(hidden, [near])) - hidden)
 
-    def forward(
-        self, hidden: Tensor, gap: Ints, operators: Sequence[Operator], step_ticks: float = STEP_TICKS
-    ) -> Tensor:
+    def forward(self, hidden: Tensor, gap: Ints, near: Operator, step_ticks: float = STEP_TICKS) -> Tensor:
         """The state [sensor, lane, width] after each lane's `gap` in ticks."""
         gap = np.minimum(gap, MAX_GAP_TICKS)
         # Time runs from 0 to 1 in units of each lane's own gap, so that one solve serves all lanes.
         span = torch.as_tensor(gap[:, None]).to(hidden)
         steps = max(1, math.ceil(gap.max() / step_ticks))
         path: Tensor = odeint(
-            lambda _, state: span * self.velocity(state, operators),
+            lambda _, state: span * self.velocity(state, near),
             hidden,
             torch.linspace(0, 1, steps + 1).to(hidden),
             method="rk4",

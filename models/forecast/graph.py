@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,15 @@ class Graph:
         """Weights from a Gaussian kernel as wide as the mean distance, so the unit of distance does not matter."""
         weight = np.exp(-np.square(distance / (distance.mean() or 1)))
         return Graph(source, target, np.maximum(weight, FAINTEST))
+
+    @staticmethod
+    def union(graphs: Sequence[Graph]) -> Graph:
+        """All their edges. Each graph's weights are scaled to a mean of 1, since their units differ."""
+        return Graph(
+            np.concatenate([graph.source for graph in graphs]),
+            np.concatenate([graph.target for graph in graphs]),
+            np.concatenate([graph.weight * len(graph.weight) / graph.weight.sum() for graph in graphs]),
+        )
 
     def reversed(self) -> Graph:
         return Graph(self.target, self.source, self.weight)

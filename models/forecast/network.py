@@ -35,20 +35,24 @@ class Prediction:
 class Jump(nn.Module):
     """A GRU whose gates are graph convolutions."""
 
-    def __init__(self, width: int, relations: int) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
         self.from_input = nn.Linear(width, 3 * width, bias=False)
-        self.from_state = GraphConvolution(width, 3 * width, relations)
+        self.from_state = GraphConvolution(width, 3 * width, relations=1)
+        # Some units start out quick to forget and others slow, which short training windows would not bring about.
+        self.from_state.mix.bias.data[width : 2 * width] = torch.linspace(-3, 3, width)
 
-    def forward(self, hidden: Tensor, sensed: Tensor, operators: Sequence[Operator]) -> Tensor:
+    def forward(self, hidden: Tensor, sensed: Tensor, near: Operator) -> Tensor:
         sizes = [2 * hidden.shape[-1], hidden.shape[-1]]
         input_gates, seen = self.from_input(sensed).split(sizes, dim=-1)
-        state_gates, recalled = self.from_state(hidden, operators).split(sizes, dim=-1)
+        state_gates, recalled = self.from_state(hidden, [near]).split(sizes, dim=-1)
         reset, update = torch.sigmoid(input_gates + state_gates).chunk(2, dim=-1)
         return hidden.lerp(torch.addcmul(seen, reset, recalled).tanh(), update)
 
 
 class GcdeGru(nn.Module):
+    """Readings enter along every graph and through the hubs. The flow and the jump use the first graph alone."""
+
     def __init__(
         self, architecture: Architecture, graphs: Sequence[Graph], sensors: int, channels: int, horizon: int
     ) -> None:
@@ -61,8 +65,8 @@ class GcdeGru(nn.Module):
         self.sense = GraphConvolution(channels * READING_FEATURES, width, len(graphs) + 1)
         self.place = nn.Linear(architecture.embedding, width + head, bias=False)
         self.clock = nn.Linear(CLOCK_FEATURES, width + head, bias=False)
-        self.flow = Flow(width, len(graphs) + 1)
-        self.jump = Jump(width, len(graphs) + 1)
+        self.flow = Flow(width)
+        self.jump = Jump(width)
         self.read = nn.Linear(2 * width + channels * (READING_FEATURES + 2 * horizon), head)
         self.refine = nn.Linear(head, head)
         self.emit = nn.Linear(head, 4 * channels * horizon)
@@ -87,10 +91,10 @@ class GcdeGru(nn.Module):
 
         states = []
         for gap, now in zip(inputs.gap, sensed, strict=True):
-            hidden = self.flow(hidden, gap, operators)
+            hidden = self.flow(hidden, gap, operators[0])
             if not gap.all():
                 hidden = hidden * torch.as_tensor(gap[:, None] > 0).to(hidden)
-            hidden = self.jump(hidden, now, operators)
+            hidden = self.jump(hidden, now, operators[0])
             states.append(hidden)
 
         usual = [inputs.usual_change.flatten(3), inputs.usual_spread.flatten(3)]

@@ -35,7 +35,8 @@ class Profile:
 
 def take(table: Tensor, rows: Ints) -> Tensor:
     """`table[rows]`, several times faster."""
-    return table.index_select(0, torch.as_tensor(rows.ravel(), device=table.device)).unflatten(0, rows.shape)
+    index = torch.as_tensor(rows.ravel(), device=table.device)
+    return table.index_select(0, index).view(*rows.shape, *table.shape[1:])
 
 
 def fit_profile(level: Tensor, tick: Ints, calendar: Calendar, *, leave_days_out: bool) -> Profile:

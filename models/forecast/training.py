@@ -16,6 +16,7 @@ from nodewake.models.forecast.encoding import Encoder
 from nodewake.models.forecast.forecaster import Forecaster
 from nodewake.models.forecast.graph import Graph
 from nodewake.models.forecast.network import Architecture, GcdeGru
+from nodewake.models.forecast.outages import with_outages
 from nodewake.models.forecast.profile import fit_profile
 from nodewake.models.forecast.scaling import Scaling
 from nodewake.models.forecast.similarity import similar_sensors
@@ -24,7 +25,7 @@ from nodewake.models.forecast.windows import Windows
 from nodewake.models.stream.snapshots import Snapshots
 
 HELD_OUT = 0.1
-WINDOW = 6  # snapshots that one gradient runs back through
+WINDOW = 2  # snapshots that one gradient runs back through
 STEP_SENSORS = 1400  # sensors × lanes in one step
 MAX_LANES = 32
 MAX_EPOCHS = 60
@@ -58,7 +59,7 @@ def train(
     """Returns before `spent()`, the share of the budget that is used, reaches 1."""
     split = _first_held_out(history, horizon)
     past = history[:split]
-    scaling = Scaling.fit(past)
+    scaling = Scaling.fit(history)
     level = torch.as_tensor(np.where(history.fresh, scaling.level(history.value), np.nan), device=device)
     calendar = Calendar.fit(past.tick, history.tick_s, timezone)
     encoder = Encoder(scaling, calendar, fit_profile(level[:split], past.tick, calendar, leave_days_out=True), horizon)
@@ -68,7 +69,7 @@ def train(
     torch.manual_seed(seed)
     network = GcdeGru(Architecture(), graphs, *history.layout.shape, horizon).to(device)
     lanes = min(MAX_LANES, max(1, STEP_SENSORS // len(history.layout.sensors)))
-    descent = Descent(network, Windows(past, level[:split], encoder), WINDOW, lanes, seed)
+    descent = Descent(network, Windows(with_outages(past, seed), level[:split], encoder), WINDOW, lanes, seed)
 
     whole = Windows(history, level, encoder)
     check_lanes = min(lanes, max(1, (len(history) - split) // (8 * WINDOW)))
@@ -97,7 +98,10 @@ def _first_held_out(history: Snapshots, horizon: int) -> int:
 def _graphs(given: Graph | None, level: Tensor, spent: Callable[[], float]) -> list[Graph]:
     deadline = _after(GRAPH_SHARE, spent())
     similar = similar_sensors(level, lambda: spent() < deadline)
-    return [similar] if given is None else [given, given.reversed(), similar]
+    if given is None:
+        return [similar]
+    relations = [given, given.reversed(), similar]
+    return [Graph.union(relations), *relations]
 
 
 def _descend(

@@ -1,0 +1,30 @@
+"""Silences a few sensors in the training inputs, since the stream will even if the history never did."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nodewake.models.stream.snapshots import Snapshots
+
+CELLS_PER_OUTAGE = 1000  # With the lengths below, about 2% of the readings go.
+LONGEST_SNAPSHOTS = 100
+MAX_OUTAGES = 5000
+UNHEARD_SHARE = 0.25
+
+
+def with_outages(history: Snapshots, seed: int) -> Snapshots:
+    """A copy in which some sensors hold their last value for a while, or have none, as after a restart."""
+    random = np.random.default_rng(seed)
+    value, fresh, age_s = history.value.copy(), history.fresh.copy(), history.age_s.copy()
+    times, sensors, _ = value.shape
+    for _ in range(min(MAX_OUTAGES, times * sensors // CELLS_PER_OUTAGE)):
+        last, sensor = random.integers(times), random.integers(sensors)
+        silent = slice(last + 1, last + 1 + int(LONGEST_SNAPSHOTS ** random.random()))
+        fresh[silent, sensor] = False
+        if random.random() < UNHEARD_SHARE:
+            value[silent, sensor], age_s[silent, sensor] = np.nan, np.inf
+        else:
+            elapsed_s = (history.tick[silent] - history.tick[last]) * float(history.tick_s)
+            value[silent, sensor] = value[last, sensor]
+            age_s[silent, sensor] = age_s[last, sensor] + elapsed_s[:, None]
+    return replace(history, value=value, fresh=fresh, age_s=age_s)
