@@ -17,8 +17,10 @@ Element = dict[str, Any]
 
 def by_phase(zero: Complexes, positive: Complexes) -> Complexes:
     """From [end, end] to [end × phase, end × phase]. The negative sequence is shifted the other way."""
-    forward = np.outer(POSITIVE, POSITIVE.conj())
-    return np.asarray(np.kron(zero, np.ones((3, 3))) + np.kron(positive, forward) + np.kron(positive.T, forward.T)) / 3
+    forward = np.outer(POSITIVE, POSITIVE.conj()) / 3
+    return np.asarray(
+        np.kron(zero, np.full((3, 3), 1 / 3)) + np.kron(positive, forward) + np.kron(positive.T, forward.T)
+    )
 
 
 class ShortCircuitData:

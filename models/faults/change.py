@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nodewake.models.arrays import Complexes, Floats, Ints
+from nodewake.models.arrays import Bools, Complexes, Floats, Ints
 
 LIVE_PU = 0.3  # a probe below this before the change is dead, or on a dead line
 MIN_NOISE_PU = 2e-5
@@ -23,6 +23,9 @@ class Change:
     relative: Complexes  # [probe], during / before − 1, in which a sensor's gain and phase errors cancel
     variance: Floats  # [probe], of the noise in either part of `relative`
     drift_rad: float  # the standard error of the angle common to all probes
+
+    def __getitem__(self, kept: Bools) -> Change:
+        return Change(self.probes[kept], self.before_pu[kept], self.relative[kept], self.variance[kept], self.drift_rad)
 
     @property
     def is_deep(self) -> bool:

@@ -1,33 +1,18 @@
 """What else changes the voltages: the explanations that a fault has to beat."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from nodewake.models.arrays import Complexes, Floats, Ints
-from nodewake.models.faults.change import Change
+from nodewake.models.arrays import Complexes, Ints
 from nodewake.models.faults.circuit import Circuit
 from nodewake.models.faults.grid import Kind, with_ground
-from nodewake.models.faults.uncertainty import as_real
+from nodewake.models.faults.search import Answer
+from nodewake.models.faults.uncertainty import any_angle, as_real
 
 MAX_STEP_A = 500.0  # no load or capacitor switches more
+# Within these, two sets of currents differ by the model's errors alone.
+MIN_LOAD_ANGLE_DEG, MIN_OVERLAP = 8.0, 0.85
 # A rival has more freedom than a fault, so it must fit better by this much χ².
 MARGIN = 25.0
-
-
-@dataclass(frozen=True, eq=False)
-class Contest:
-    """Holds a change against the misfit of its best fault. Effects are [quantity, probe], at their typical size."""
-
-    change: Change
-    whitener: Floats  # [part, part]
-    fault_misfit: float
-
-    def is_won_by(self, effects: Complexes, margin: float = MARGIN) -> bool:
-        basis, target = as_real(effects) @ self.whitener, as_real(self.change.relative) @ self.whitener
-        directions, strength, _ = np.linalg.svd(basis.T, full_matrices=False)
-        misfit = target @ target - np.sum((target @ directions) ** 2 * strength**2 / (1 + strength**2))
-        return bool(self.fault_misfit > misfit + margin * max(1, misfit / len(target)))
 
 
 class Rivals:
@@ -42,36 +27,53 @@ class Rivals:
             [(source.admittance * voltage[source.nodes]).T @ self._transfer[source.nodes] for source in sources]
         )
 
-    def bad_sensor(self, contest: Contest) -> bool:
+    def bad_sensor(self, answer: Answer) -> bool:
         """One sensor jumped alone, as when a fuse of its voltage transformer blows."""
-        sensor = self._probe_sensor[contest.change.probes]
-        suspect = sensor == sensor[np.abs(contest.change.relative).argmax()]
-        size = 10 * np.abs(contest.change.relative).max()
-        return not suspect.all() and contest.is_won_by(_any_angle(size * np.eye(len(sensor))[suspect]))
+        sensor = self._probe_sensor[answer.change.probes]
+        suspect = sensor == sensor[np.abs(answer.change.relative).argmax()]
+        size = 10 * np.abs(answer.change.relative).max()
+        return not suspect.all() and _wins(any_angle(size * np.eye(len(sensor))[suspect]), answer)
 
-    def upstream(self, contest: Contest) -> bool:
-        return contest.is_won_by(_any_angle(self._upstream[:, contest.change.probes]))
+    def upstream(self, answer: Answer) -> bool:
+        return _wins(any_angle(self._upstream[:, answer.change.probes]), answer)
 
-    def harmless(self, contest: Contest) -> bool:
-        change = contest.change
+    def harmless(self, answer: Answer) -> bool:
+        change = answer.change
         phase_jump = 1j * (1 + change.relative)[None]
         return (
-            contest.is_won_by(phase_jump, margin=-MARGIN / 2)  # far more common than a fault that looks the same
-            or contest.is_won_by(np.vstack([self._routine[:, change.probes], phase_jump]))
-            or contest.is_won_by(self._step(change))
-            or self.upstream(contest)
+            # A phase jump wins a tie: it is far more common than a fault that looks the same.
+            _misfit(phase_jump, answer) < answer.fit.misfit.min() + MARGIN / 2
+            or _wins(np.vstack([self._routine[:, change.probes], phase_jump]), answer)
+            or self.step(answer)
+            or self.upstream(answer)
         )
 
-    def _step(self, change: Change) -> Complexes:
-        """The effects of currents at any power factor, at the bus where they fit best."""
-        transfer = MAX_STEP_A / 3 * self._transfer[:, change.probes][self._bus_nodes]
+    def step(self, answer: Answer) -> bool:
+        """A load or a capacitor: small currents at one bus, and not the resistive ones of the best fault."""
+        change = answer.change
+        transfer = MAX_STEP_A * self._transfer[:, change.probes][self._bus_nodes]
         weighted, target = transfer / change.variance**0.5, change.relative / change.variance**0.5
         match = (weighted.conj() @ target)[..., None]
-        currents = np.linalg.solve(weighted.conj() @ weighted.mT + np.eye(3), match)
-        explained = np.sum(match.conj() * currents, axis=(1, 2)).real
-        bus = explained.argmax()
-        return _any_angle(transfer[bus] * (np.abs(currents[bus]).max() < 3))
+        injected = np.linalg.solve(weighted.conj() @ weighted.mT + np.eye(3), match)
+        bus = np.sum(match.conj() * injected, axis=(1, 2)).real.argmax()
+        drawn, fault_a = -injected[bus, :, 0], answer.fault_a[answer.probability.argmax()]
+        overlap = np.vdot(fault_a, drawn)
+        alike = overlap.real > MIN_OVERLAP * np.linalg.norm(fault_a) * np.linalg.norm(drawn)
+        if np.abs(drawn).max() > 1 or (alike and abs(np.angle(overlap, deg=True)) < MIN_LOAD_ANGLE_DEG):
+            return False
+        # Allowing for a rough model can hide a load's power factor from χ², so the plain residuals count too.
+        unexplained = np.linalg.norm(change.relative + drawn @ transfer[bus]) / np.linalg.norm(change.relative)
+        plainly = answer.unexplained > max(2 * unexplained, np.sin(np.radians(MIN_LOAD_ANGLE_DEG)))
+        return plainly or _wins(any_angle(transfer[bus]), answer)
 
 
-def _any_angle(effects: Complexes | Floats) -> Complexes:
-    return np.vstack([effects, 1j * effects])
+def _misfit(effects: Complexes, answer: Answer) -> float:
+    """χ² of the change, explained by quantities with these effects [quantity, probe] at their typical size."""
+    basis, target = as_real(effects) @ answer.whitener, as_real(answer.change.relative) @ answer.whitener
+    directions, strength, _ = np.linalg.svd(basis.T, full_matrices=False)
+    return float(target @ target - np.sum((target @ directions) ** 2 * strength**2 / (1 + strength**2)))
+
+
+def _wins(effects: Complexes, answer: Answer) -> bool:
+    misfit = _misfit(effects, answer)
+    return bool(answer.fit.misfit.min() > misfit + MARGIN * max(1, misfit / len(answer.whitener)))

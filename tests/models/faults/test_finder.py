@@ -1,0 +1,133 @@
+from itertools import islice, pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nodewake.models.faults.fault import Fault
+from nodewake.models.faults.simulation import TICK_S, simulate
+from nodewake.models.faults.sites import SHAPES
+from nodewake.models.stream.snapshots import Snapshots
+
+
+def alerts(finder, snapshots):
+    """The last word on each fault, by the frame of its onset."""
+    return {round(fault.onset_us / 1e6 / snapshots.tick_s): fault for fault in finder.advance(None, snapshots)[1]}
+
+
+def places(finder, snapshots):
+    return {frame: fault.bus for frame, fault in alerts(finder, snapshots).items()}
+
+
+@pytest.mark.parametrize("shape", SHAPES[:-1], ids=lambda shape: shape.fault_type + shape.phases)
+@pytest.mark.parametrize(("bus", "place", "ohm"), [(4, "3", 0.1), (6, "6", 18)])
+def test_every_type_is_located_once(finder, phasors, record, shape, bus, place, ohm):
+    found = alerts(
+        finder, record([phasors()] * 10 + [phasors(bus, shape.fault_type, shape.phases, ohm)] * 4 + [phasors()] * 9)
+    )
+    assert list(found) == [10]
+    fault = found[10]
+    assert (fault.bus, fault.fault_type, fault.phases) == (place, shape.fault_type, shape.phases)
+    assert fault.ohm == pytest.approx(ohm, rel=0.1, abs=0.03)
+    assert len({candidate.bus for candidate in fault.candidates}) == len(fault.candidates) >= 3
+    assert 0.95 <= sum(candidate.probability for candidate in fault.candidates) <= 1.001
+
+
+@pytest.mark.parametrize("rate", [1, 10, 60, 120])
+@pytest.mark.parametrize("length", [1, 2, 40])
+def test_any_rate_and_length(finder, phasors, record, rate, length):
+    frames = [phasors()] * 10 + [phasors(2, ohm=15)] * length + [phasors()] * 12
+    assert places(finder, record(frames, rate, off_hz=0.05)) == {10: "2"}
+
+
+@pytest.mark.parametrize(("ohm", "frames_needed"), [(1, 1), (20, 4)])
+def test_a_fault_is_reported_without_waiting_for_its_end(finder, phasors, record, ohm, frames_needed):
+    assert places(finder, record([phasors()] * 10 + [phasors(2, ohm=ohm)] * frames_needed)) == {10: "2"}
+
+
+def test_frames_that_hold_part_of_a_fault_are_left_out(finder, phasors, record):
+    healthy, faulted = phasors(), phasors(6, ohm=0.2)
+    frames = [healthy + share * (faulted - healthy) for share in [0] * 10 + [0.4, 0.93, 1, 1, 0.6, 0.1] + [0] * 9]
+    assert places(finder, record(frames)) == {10: "6"}
+
+
+def test_a_fault_that_spreads_and_trips_the_feeder_is_one_alert(finder, phasors, record):
+    healthy = phasors()
+    frames = [healthy] * 10 + [phasors(6)] * 5 + [phasors(6, "LLG", "AB")] * 5 + [0 * healthy] * 300 + [healthy] * 20
+    assert places(finder, record(frames)) == {10: "6"}
+
+
+def test_a_later_fault_is_another_alert(finder, phasors, record):
+    frames = [phasors()] * 10 + [phasors(6)] * 4 + [phasors()] * 5 + [phasors(3, "LL", "BC")] * 4
+    assert places(finder, record(frames)) == {10: "6", 19: "3"}
+
+
+@pytest.mark.parametrize(
+    ("missing", "onset"),
+    [(np.s_[10, :2], 10), (np.s_[10], 11), (np.s_[7:10], 10), (np.s_[:, 1], 10), (np.s_[8:, 0], 10)],
+)
+def test_missing_readings(finder, phasors, record, missing, onset):
+    frames = np.array([phasors()] * 10 + [phasors(6)] * 4 + [phasors()] * 9)
+    frames[missing] = np.nan
+    assert places(finder, record(frames)) == {onset: "6"}
+
+
+def test_a_sensor_that_loses_its_voltage_is_no_fault_and_hides_none(finder, phasors, record):
+    frames = np.array([phasors()] * 30 + [phasors(6)] * 4 + [phasors()] * 9)
+    frames[10:, 1] = 0
+    assert places(finder, record(frames)) == {30: "6"}
+
+
+def test_a_stuck_sensor_does_not_move_the_answer(finder, phasors, record):
+    frames = np.array([phasors()] * 10 + [phasors(6)] * 4 + [phasors()] * 9)
+    frames[:, 1] = frames[0, 1]
+    assert places(finder, record(frames)) == {10: "6"}
+
+
+def test_a_gap_is_not_a_change(finder, phasors, record):
+    assert places(finder, record([phasors()] * 10 + [phasors(6)] * 10, restarts=(0, 10))) == {}
+
+
+def test_a_stream_that_starts_in_a_fault_reports_no_recovery(finder, phasors, record):
+    assert places(finder, record([phasors(6)] * 10 + [phasors()] * 10)) == {}
+
+
+def test_ten_quiet_minutes_raise_nothing_and_the_state_stays_small(finder, phasors, record):
+    state, faults = finder.advance(None, record([phasors()] * 18_000))
+    assert faults == []
+    assert state.magnitude_pu.nbytes < 4000
+
+
+@pytest.fixture(scope="module")
+def simulated(grid, sensors, finder):
+    pieces = list(islice(simulate(grid, sensors, seed=3), 60))
+    value = np.concatenate([piece.values for piece in pieces])
+    tick = np.arange(len(value))
+    snapshots = Snapshots(finder.layout, TICK_S, tick, tick == 0, value, np.isfinite(value), 0 * value)
+    return snapshots, [piece.event for piece in pieces]
+
+
+def test_a_model_that_is_a_little_wrong(finder, simulated):
+    snapshots, events = simulated
+    found, truth = alerts(finder, snapshots), {event.frame: event.bus for event in events if event.kind == "fault"}
+    assert list(found) == list(truth)
+    exact = np.mean([found[frame].bus == bus for frame, bus in truth.items()])
+    assert exact >= 0.9
+    assert np.mean([fault.candidates[0].probability for fault in found.values()]) == pytest.approx(exact, abs=0.1)
+
+
+@settings(derandomize=True, deadline=None, max_examples=8)
+@given(cuts=st.sets(st.integers(0, 400) | st.integers(55, 70), max_size=30) | st.just(set(range(400))))
+def test_batches_change_nothing(finder, simulated, cuts):
+    snapshots = simulated[0][:400]
+    state, faults = None, []
+    for start, stop in pairwise([0, *sorted(cuts), 400]):
+        state, found = finder.advance(state, snapshots[start:stop])
+        faults += found
+    assert faults == finder.advance(None, snapshots)[1] != []
+
+
+def test_summary():
+    assert Fault(0, "67", None, None, "LG", "A", 0.412, ()).summary == "Phase A to ground near bus 67, about 0.41 Ω"
+    assert Fault(0, "Bus 2", None, None, "LL", "BC", 123.0, ()).summary == "Phase B to phase C near Bus 2, about 120 Ω"
