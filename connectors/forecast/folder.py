@@ -63,7 +63,7 @@ def load_forecaster(folder: Path, device: torch.device) -> Forecaster:
     network.load_state_dict({name: weights[f"network.{name}"] for name in network.state_dict()})
     kinds, slots = weights["profile"].shape[:2]
     encoder = Encoder(
-        Scaling(weights["centre"].numpy(), weights["scale"].numpy()),
+        Scaling(*(weights[name].numpy() for name in ("centre", "scale", "extremes"))),
         Calendar(Fraction(manifest.tick_s), manifest.timezone, slots, kinds),
         Profile(weights["profile"].to(device)),
         manifest.horizon,

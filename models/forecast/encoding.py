@@ -4,6 +4,7 @@ Tensors are [time, sensor, lane, ...]. A lane is one stretch of time: training r
 """
 
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from torch import Tensor
 
 from nodewake.models.arrays import Ints
 from nodewake.models.forecast.calendar import Calendar
-from nodewake.models.forecast.profile import Profile
+from nodewake.models.forecast.profile import Days, Profile
 from nodewake.models.forecast.scaling import Scaling
 from nodewake.models.stream.snapshots import Snapshots
 
@@ -20,11 +21,14 @@ HARMONICS = np.array([1, 2, 3])
 CLOCK_FEATURES = 2 * len(HARMONICS) + 1
 OLDEST_TICKS = 64
 
+Usual = TypeVar("Usual", bound=Profile | Days, covariant=True)
+
 
 @dataclass(frozen=True)
 class Inputs:
     gap: Ints  # [time, lane], ticks since the previous snapshot; 0 where the hidden state starts afresh
     level: Tensor  # [time, sensor, lane, channel], the latest reading, or the usual one when there is none
+    familiarity: Tensor  # [time, sensor, lane, channel], from 0 to 1
     readings: Tensor  # [time, sensor, lane, channel × READING_FEATURES]
     clock: Tensor  # [time, 1, lane, CLOCK_FEATURES]
     usual_change: Tensor  # [time, sensor, lane, channel, horizon], from `level` to the profile
@@ -32,10 +36,10 @@ class Inputs:
 
 
 @dataclass(frozen=True)
-class Encoder:
+class Encoder(Generic[Usual]):
     scaling: Scaling
     calendar: Calendar
-    profile: Profile
+    profile: Usual
     horizon: int
 
     def encode(self, snapshots: Snapshots, rows: Ints, gap: Ints) -> Inputs:
@@ -45,8 +49,11 @@ class Encoder:
         usual, spread = self.profile.at(day, kind, slot).permute(5, 0, 3, 1, 4, 2).contiguous()
 
         age_ticks = np.minimum(snapshots.age_s[rows] / float(self.calendar.tick_s), OLDEST_TICKS)
-        cells = np.stack([self.scaling.level(snapshots.value[rows]), ~snapshots.fresh[rows], age_ticks])
-        level, stale, age = torch.as_tensor(cells, dtype=torch.float32, device=usual.device).transpose(2, 3)
+        latest = self.scaling.level(snapshots.value[rows])
+        cells = np.stack([latest, self.scaling.familiarity(latest), ~snapshots.fresh[rows], age_ticks])
+        level, familiarity, stale, age = torch.as_tensor(cells, dtype=torch.float32, device=usual.device).transpose(
+            2, 3
+        )
         level = torch.where(level.isnan(), usual[..., 0], level)
 
         angle = 2 * np.pi * slot[..., :1] / self.calendar.slots * HARMONICS
@@ -54,6 +61,7 @@ class Encoder:
         return Inputs(
             gap=gap,
             level=level,
+            familiarity=familiarity.nan_to_num(1),
             readings=torch.cat([level, level - usual[..., 0], stale, age.log1p() / 2], dim=-1),
             clock=torch.as_tensor(clock, dtype=torch.float32, device=usual.device)[:, None],
             usual_change=usual[..., 1:] - level[..., None],

@@ -14,6 +14,7 @@ from nodewake.models.arrays import Floats
 from nodewake.models.forecast.encoding import Encoder
 from nodewake.models.forecast.forecasts import Forecasts
 from nodewake.models.forecast.network import GcdeGru
+from nodewake.models.forecast.profile import Profile
 from nodewake.models.forecast.scaling import bounded
 from nodewake.models.stream.snapshots import Layout, Snapshots
 
@@ -24,13 +25,13 @@ class ForecastState:
 
     model: str  # the ID of the forecaster that made it
     tick: int
-    hidden: Floats  # [sensor, width]
+    hidden: Floats  # [sensor, width], as GcdeGru.blank lays it out
 
 
 class Forecaster:
     """Keeps no state of its own, so networks can share one."""
 
-    def __init__(self, layout: Layout, encoder: Encoder, network: GcdeGru, stretch: Floats) -> None:
+    def __init__(self, layout: Layout, encoder: Encoder[Profile], network: GcdeGru, stretch: Floats) -> None:
         self.layout = layout
         self.encoder = encoder
         self.network = network.eval().requires_grad_(False)
@@ -67,7 +68,8 @@ class Forecaster:
         tensors = {
             "centre": torch.tensor(self.encoder.scaling.centre),
             "scale": torch.tensor(self.encoder.scaling.scale),
-            "profile": self.encoder.profile.pages,
+            "extremes": torch.tensor(self.encoder.scaling.extremes),
+            "profile": self.encoder.profile.table,
             "stretch": torch.tensor(self.stretch),
             **self.network.state_dict(prefix="network."),
         }
@@ -96,7 +98,7 @@ class Forecaster:
         parts = torch.stack([prediction.change, prediction.below, prediction.above])
         scaling = self.encoder.scaling
         change, below, above = parts[:, 0, :, 0].cpu().numpy() * scaling.scale[..., None]
-        usual = scaling.centre + scaling.scale * inputs.level[0, :, 0].cpu().numpy()
-        latest = snapshots.value[row]
-        value = np.where(np.isnan(latest), usual, latest)[..., None] + change
+        level, held = inputs.level[0, :, 0].cpu().numpy(), snapshots.value[row]
+        latest = np.where(np.isnan(held), scaling.centre + scaling.scale * level, held)
+        value = latest[..., None] + change
         return hidden, bounded(np.stack([value, value - self.stretch * below, value + self.stretch * above]))

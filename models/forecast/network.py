@@ -5,14 +5,16 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import softplus
+from torch.nn.functional import normalize, softplus
 
 from nodewake.models.forecast.convolution import EdgeRelation, GraphConvolution, HubRelation, Operator
 from nodewake.models.forecast.encoding import CLOCK_FEATURES, READING_FEATURES, Inputs
 from nodewake.models.forecast.flow import Flow
 from nodewake.models.forecast.graph import Graph
+from nodewake.models.forecast.trends import RATES, averages_width, follow_trends
 
 MIN_WIDTH = 1e-3
+EMBEDDING_NOISE = 0.2
 
 
 @dataclass(frozen=True)
@@ -59,15 +61,17 @@ class GcdeGru(nn.Module):
         super().__init__()
         self.architecture, self.graphs = architecture, tuple(graphs)
         width, head = architecture.hidden, architecture.head
+        readings = channels * (READING_FEATURES + len(RATES))
+        self._state_widths = [width, averages_width(channels)]
         self.edge_relations = nn.ModuleList(EdgeRelation(graph, sensors) for graph in graphs)
         self.hub_relation = HubRelation(sensors, architecture.hubs)
         self.embedding = nn.Parameter(0.1 * torch.randn(sensors, architecture.embedding))
-        self.sense = GraphConvolution(channels * READING_FEATURES, width, len(graphs) + 1)
+        self.sense = GraphConvolution(readings, width, len(graphs) + 1)
         self.place = nn.Linear(architecture.embedding, width + head, bias=False)
         self.clock = nn.Linear(CLOCK_FEATURES, width + head, bias=False)
         self.flow = Flow(width)
         self.jump = Jump(width)
-        self.read = nn.Linear(2 * width + channels * (READING_FEATURES + 2 * horizon), head)
+        self.read = nn.Linear(2 * width + readings + 2 * channels * horizon, head)
         self.refine = nn.Linear(head, head)
         self.emit = nn.Linear(head, 4 * channels * horizon)
         # Untrained, the network repeats the last value.
@@ -79,29 +83,39 @@ class GcdeGru(nn.Module):
         return [relation.operator() for relation in (*self.edge_relations, self.hub_relation)]
 
     def blank(self, lanes: int) -> Tensor:
-        """The hidden state at a restart, [sensor, lane, width]."""
-        return self.embedding.new_zeros(len(self.embedding), lanes, self.architecture.hidden)
+        """The state at a restart, [sensor, lane, width]: H, followed by the recent averages of the readings."""
+        return self.embedding.new_zeros(len(self.embedding), lanes, sum(self._state_widths))
 
-    def forward(self, hidden: Tensor, inputs: Inputs, operators: Sequence[Operator]) -> tuple[Tensor, Prediction]:
-        """Runs through the snapshots of `inputs`, and returns the hidden state after the last."""
-        sizes = [self.architecture.hidden, self.architecture.head]
-        place, place_head = self.place(self.embedding)[:, None].split(sizes, dim=-1)
-        clock, clock_head = self.clock(inputs.clock).split(sizes, dim=-1)
-        sensed = (self.sense(inputs.readings.transpose(0, 1), operators).transpose(0, 1) + place + clock).relu()
+    def forward(self, state: Tensor, inputs: Inputs, operators: Sequence[Operator]) -> tuple[Tensor, Prediction]:
+        """Runs through the snapshots of `inputs`, and returns the state after the last."""
+        hidden, averages = torch.split(state, self._state_widths, dim=-1)
+        averages, trends = follow_trends(averages, inputs.level, inputs.gap)
+        readings = torch.cat([inputs.readings, trends], dim=-1)
+        context = self.place(self._identities(lanes=state.shape[1])) + self.clock(inputs.clock)
+        sense_context, head_context = context.split([self.architecture.hidden, self.architecture.head], dim=-1)
+        sensed = (self.sense(readings.transpose(0, 1), operators).transpose(0, 1) + sense_context).relu()
 
-        states = []
+        path = []
         for gap, now in zip(inputs.gap, sensed, strict=True):
             hidden = self.flow(hidden, gap, operators[0])
             if not gap.all():
                 hidden = hidden * torch.as_tensor(gap[:, None] > 0).to(hidden)
             hidden = self.jump(hidden, now, operators[0])
-            states.append(hidden)
+            path.append(hidden)
 
-        usual = [inputs.usual_change.flatten(3), inputs.usual_spread.flatten(3)]
-        features = self.read(torch.cat([torch.stack(states), sensed, inputs.readings, *usual], dim=-1))
-        features = self.refine((features + place_head + clock_head).relu()).relu()
-        shift, trust, below, above = self.emit(features).unflatten(-1, (4, *inputs.usual_change.shape[3:])).unbind(3)
-        return hidden, Prediction(shift + trust * inputs.usual_change, _width(below), _width(above))
+        features = [torch.stack(path), sensed, readings, inputs.usual_change.flatten(3), inputs.usual_spread.flatten(3)]
+        emitted = self.emit(self.refine((self.read(torch.cat(features, dim=-1)) + head_context).relu()).relu())
+        shift, trust, below, above = emitted.unflatten(-1, (4, *inputs.usual_change.shape[3:])).unbind(3)
+        # Far from all that it was trained on, the network knows no better than the last value.
+        change = inputs.familiarity[..., None] * (shift + trust * inputs.usual_change)
+        return torch.cat([hidden, averages], dim=-1), Prediction(change, _width(below), _width(above))
+
+    def _identities(self, lanes: int) -> Tensor:
+        """[sensor, lane, embedding]. Noise on a vector of fixed length limits what it can hold by heart."""
+        unit = normalize(self.embedding)[:, None]
+        if self.training:
+            return unit + EMBEDDING_NOISE * torch.randn_like(unit.expand(-1, lanes, -1))
+        return unit
 
 
 def _width(raw: Tensor) -> Tensor:

@@ -1,8 +1,8 @@
-"""What each sensor usually reads at each time of day."""
+"""What each sensor usually reads at each time of day: the mean and the standard deviation of its level."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -17,20 +17,60 @@ SMOOTHING_SLOTS = 2  # on each side, of five minutes
 
 @dataclass(frozen=True)
 class Profile:
-    """The mean and the standard deviation of the level, on a page for each kind of day.
-
-    For training, each day of the history has its own page after those, made without that day. Otherwise the profile
-    would hold the very readings to be forecast, and the network would trust it too far.
-    """
-
-    pages: Tensor  # [page, slot, sensor, channel, 2]
-    days: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # those with their own page, rising
+    table: Tensor  # [kind of day, slot, sensor, channel, 2]
 
     def at(self, day: Ints, kind: Ints, slot: Ints) -> Tensor:
-        """[..., sensor, channel, 2]"""
-        first = len(self.pages) - len(self.days)
-        page = np.where(np.isin(day, self.days), first + np.searchsorted(self.days, day), kind)
-        return take(self.pages.flatten(0, 1), page * self.pages.shape[1] + slot)
+        """From [time, lane, ahead] to [time, lane, ahead, sensor, channel, 2]."""
+        return take(self.table.flatten(0, 1), kind * self.table.shape[1] + slot)
+
+
+@dataclass(frozen=True)
+class Days:
+    """The history, day by day. In training it stands in for the profile."""
+
+    calendar: Calendar
+    day: Ints  # [day]
+    moments: Tensor  # [day, slot, 3, sensor, channel]: the count, the sum and the sum of squares of the levels
+    random: np.random.Generator
+
+    @staticmethod
+    def of(level: Tensor, tick: Ints, calendar: Calendar, seed: int) -> Days:
+        """`level` is [time, sensor, channel], and NaN where a reading is not fresh."""
+        day, slot = calendar.locate(tick)
+        days = np.unique(day)
+        moments = level.new_zeros(len(days), calendar.slots, 3, *level.shape[1:])
+        if calendar.slots > 1:
+            for index, each in enumerate(days):
+                rows = np.flatnonzero(day == each)
+                moments[index] = _moments(take(level, rows), slot[rows], calendar.slots)
+        return Days(calendar, days, moments, np.random.default_rng(seed))
+
+    def profile(self) -> Profile:
+        of_kind = self.calendar.kind_of(self.day) == np.arange(self.calendar.kinds)[:, None]
+        totals = torch.tensordot(torch.as_tensor(of_kind).to(self.moments), self.moments, dims=1)
+        return Profile(_statistics(totals, totals.sum(0)))
+
+    def at(self, day: Ints, kind: Ints, slot: Ints) -> Tensor:
+        """Like `Profile.at`, from the other days alone, weighted at random in each lane (a Bayesian bootstrap).
+
+        With its own day, a profile would hold the readings to be forecast. With fixed weights it would still tell
+        the network which day it is, and the network would learn that day by heart.
+        """
+        slots, lanes = self.calendar.slots, day.shape[1]
+        # Successive snapshots look ahead to mostly the same slots, and each is worked out once.
+        key = (day * slots + slot) * lanes + np.arange(lanes)[:, None]
+        keys, first, key_of = np.unique(key, return_index=True, return_inverse=True)
+        day, kind, slot = (part.ravel()[first, None] for part in (day, kind, slot))
+        weight = self.random.exponential(size=(lanes, len(self.day)))[keys % lanes] * (self.day != day)  # [key, day]
+        rows = torch.as_tensor(np.arange(len(self.day)) * slots + slot, device=self.moments.device)
+        table = self.moments.flatten(2).flatten(0, 1)
+        same_kind, any_kind = (
+            torch.nn.functional.embedding_bag(
+                rows, table, mode="sum", per_sample_weights=torch.as_tensor(weights).to(table)
+            ).view(-1, *self.moments.shape[2:])
+            for weights in (weight * (self.calendar.kind_of(self.day) == kind), weight)
+        )
+        return take(_statistics(same_kind, any_kind), key_of)
 
 
 def take(table: Tensor, rows: Ints) -> Tensor:
@@ -39,42 +79,21 @@ def take(table: Tensor, rows: Ints) -> Tensor:
     return table.index_select(0, index).view(*rows.shape, *table.shape[1:])
 
 
-def fit_profile(level: Tensor, tick: Ints, calendar: Calendar, *, leave_days_out: bool) -> Profile:
-    """`level` is [time, sensor, channel], and NaN where a reading is not fresh."""
-    day, slot = calendar.locate(tick)
-    days, starts = np.unique(np.maximum.accumulate(day), return_index=True)
-    own_days = days if leave_days_out else days[:0]
-    pages = level.new_zeros(calendar.kinds + len(own_days), calendar.slots, *level.shape[1:], 2)
-    if calendar.slots == 1:
-        return Profile(pages[: calendar.kinds])
-
-    spans = [slice(start, stop) for start, stop in zip(starts, [*starts[1:], len(tick)], strict=True)]
-    kinds = calendar.kind_of(days).tolist()
-    totals = level.new_zeros(calendar.kinds, 3, calendar.slots, *level.shape[1:])
-    for kind, span in zip(kinds, spans, strict=True):
-        totals[kind] += _moments(level[span], slot[span], calendar.slots)
-    total = totals.sum(0)
-    for kind in range(calendar.kinds):
-        pages[kind] = _page(totals[kind], total)
-    for page, kind, span in zip(pages[calendar.kinds :], kinds, spans, strict=False):
-        own = _moments(level[span], slot[span], calendar.slots)
-        page[:] = _page(totals[kind] - own, total - own)
-    return Profile(pages, own_days)
-
-
 def _moments(level: Tensor, slot: Ints, slots: int) -> Tensor:
-    """The count, the sum and the sum of squares of one day's levels: [3, slot, sensor, channel], smoothed."""
+    """One day's, [slot, 3, sensor, channel], smoothed over the neighbouring slots."""
     known = level.nan_to_num()
-    powers = torch.stack([~level.isnan(), known, known.square()])
+    powers = torch.stack([~level.isnan(), known, known.square()], dim=1)
     reach = SMOOTHING_SLOTS * slots // MAX_SLOTS
-    padded = level.new_zeros(3, slots + 2 * reach, *level.shape[1:])
-    padded.index_add_(1, torch.as_tensor(slot + reach, device=level.device), powers)
-    moments = padded.unfold(1, 2 * reach + 1, 1).sum(-1)
+    padded = level.new_zeros(slots + 2 * reach, *powers.shape[1:])
+    padded.index_add_(0, torch.as_tensor(slot + reach, device=level.device), powers)
+    moments = padded.unfold(0, 2 * reach + 1, 1).sum(-1)
     # A day counts once, however many readings it has in a slot.
-    return moments / moments[0].clamp(min=1)
+    return moments / moments[:, :1].clamp(min=1)
 
 
-def _page(same_kind: Tensor, any_kind: Tensor) -> Tensor:
-    prior = any_kind[1:] / any_kind[0].clamp(min=1)
-    mean, square = (same_kind[1:] + OTHER_KIND_DAYS * prior) / (same_kind[0] + OTHER_KIND_DAYS)
+def _statistics(same_kind: Tensor, any_kind: Tensor) -> Tensor:
+    """From moments [..., 3, sensor, channel] to [..., sensor, channel, 2]."""
+    prior = any_kind[..., 1:, :, :] / any_kind[..., :1, :, :].clamp(min=1)
+    blended = (same_kind[..., 1:, :, :] + OTHER_KIND_DAYS * prior) / (same_kind[..., :1, :, :] + OTHER_KIND_DAYS)
+    mean, square = blended.unbind(-3)
     return torch.stack([mean, (square - mean.square()).clamp(min=0).sqrt()], dim=-1)

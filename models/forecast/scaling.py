@@ -6,13 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nodewake.models.arrays import Floats
+from nodewake.models.arrays import Bools, Floats
 from nodewake.models.stream.snapshots import Snapshots
 
 MAX_LEVEL = 12.0  # Beyond it a reading is absurd, and the network sees no difference.
-TRIMMED = 0.002
-MAX_VARIATION = 0.25
-STILL = 1e-4
+FEW_READINGS = 10
+TRIMMED = 0.002  # of the readings, at each end
+MAX_VARIATION = 0.25  # standard deviation over mean
+STILL = 1e-4  # the scale of a sensor that never varied, as a share of its reading
+FADE_LEVELS = 0.5
 LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -22,17 +24,28 @@ class Scaling:
 
     centre: Floats  # [sensor, channel]
     scale: Floats  # [sensor, channel], positive
+    extremes: Floats  # [2, channel], the lowest and the highest level of any sensor in the history
 
     @staticmethod
-    def fit(history: Snapshots) -> Scaling:
-        cells = [_fit_channel(history, channel) for channel in range(len(history.layout.channels))]
-        centre, scale = np.stack(cells, axis=-1)
-        return Scaling(centre, scale)
+    def fit(history: Snapshots, rows: int) -> Scaling:
+        """From the first `rows` snapshots, and from the others only for a sensor that is hardly heard before them."""
+        counted = history.fresh.copy()
+        counted[rows:] &= counted[:rows].sum(0) < FEW_READINGS
+        channels = range(len(history.layout.channels))
+        cells = [_fit_channel(history.value[..., channel], counted[..., channel]) for channel in channels]
+        centre, scale, lowest, highest = np.stack(cells, axis=-1)
+        return Scaling(centre, scale, np.stack([lowest.min(0), highest.max(0)]))
 
     def level(self, value: Floats) -> Floats:
         """[..., sensor, channel], NaN where `value` is."""
         level: Floats = ((bounded(value) - self.centre) / self.scale).clip(-MAX_LEVEL, MAX_LEVEL).astype(np.float32)
         return level
+
+    def familiarity(self, level: Floats) -> Floats:
+        """1 for a level [..., channel] within the history's extremes, fading to 0 beyond them; NaN for NaN."""
+        beyond = level - level.clip(*self.extremes)
+        familiarity: Floats = 1 / (1 + np.square(beyond / FADE_LEVELS))
+        return familiarity
 
 
 def bounded(value: Floats) -> Floats:
@@ -40,15 +53,15 @@ def bounded(value: Floats) -> Floats:
     return value.clip(-LARGEST, LARGEST)
 
 
-def _fit_channel(history: Snapshots, channel: int) -> Floats:
-    """The centre and the scale of each sensor, [2, sensor]."""
-    fresh = history.fresh[:, :, channel]
-    count = fresh.sum(0)
+def _fit_channel(value: Floats, counted: Bools) -> Floats:
+    """Each sensor's centre, scale, lowest level and highest level: [4, sensor]."""
+    count = counted.sum(0)
     heard = count > 0
+    fitted = np.outer([0.0, 1.0, 0.0, 0.0], np.ones(len(heard)))
     if not heard.any():
-        return np.stack([np.zeros(len(count)), np.ones(len(count))])
+        return fitted
     count = count[heard]
-    ranked = np.where(fresh, bounded(history.value[:, :, channel]), np.nan).T[heard]  # [sensor, rank], NaN last
+    ranked = np.where(counted, bounded(value), np.nan).T[heard]  # [sensor, rank], NaN last
     ranked.sort()
     # The extremes are trimmed, so that one absurd reading does not set the scale.
     cut = np.minimum(np.ceil(TRIMMED * count).astype(int), (count - 1) // 2)
@@ -61,7 +74,7 @@ def _fit_channel(history: Snapshots, channel: int) -> Floats:
     size = np.abs(mean)
     typical = min(float(np.median(deviation / np.maximum(size, 1 / LARGEST))), MAX_VARIATION)
     scale = np.where(deviation > 1e-9 * size, np.maximum(deviation, typical * size), STILL * np.where(size, size, 1))
-    fitted = np.empty((2, len(heard)))
-    fitted[:, heard] = mean, scale
-    fitted[:, ~heard] = [[np.median(mean)], [np.median(scale)]]
+    ends = np.take_along_axis(ranked, np.stack([cut, count - 1 - cut], axis=1), axis=1).T
+    fitted[:, heard] = mean, scale, *(ends - mean) / scale
+    fitted[:2, ~heard] = [[np.median(mean)], [np.median(scale)]]
     return fitted

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
@@ -17,7 +17,7 @@ from nodewake.models.forecast.forecaster import Forecaster
 from nodewake.models.forecast.graph import Graph
 from nodewake.models.forecast.network import Architecture, GcdeGru
 from nodewake.models.forecast.outages import with_outages
-from nodewake.models.forecast.profile import fit_profile
+from nodewake.models.forecast.profile import Days
 from nodewake.models.forecast.scaling import Scaling
 from nodewake.models.forecast.similarity import similar_sensors
 from nodewake.models.forecast.validation import Tally, Validation, calibrate, score, summarise
@@ -25,13 +25,14 @@ from nodewake.models.forecast.windows import Windows
 from nodewake.models.stream.snapshots import Snapshots
 
 HELD_OUT = 0.1
-WINDOW = 2  # snapshots that one gradient runs back through
-STEP_SENSORS = 1400  # sensors × lanes in one step
+WINDOW = 3  # snapshots that one gradient runs back through
+STEP_SENSORS = 1200  # sensors × lanes in one step
 MAX_LANES = 32
-MAX_EPOCHS = 60
+MAX_EPOCHS = 20
 MIN_STEPS = 600
-MAX_CHECKS = 20
+MAX_CHECKS = 30
 MAX_CHECK_WINDOWS = 200
+MIN_CHECK_LANE = 48  # snapshots; each lane starts with a young hidden state
 # Shares of the time that is left when training starts.
 GRAPH_SHARE = 0.05
 CHECK_SHARE = 0.05
@@ -59,22 +60,26 @@ def train(
     """Returns before `spent()`, the share of the budget that is used, reaches 1."""
     split = _first_held_out(history, horizon)
     past = history[:split]
-    scaling = Scaling.fit(history)
+    scaling = Scaling.fit(history, split)
     level = torch.as_tensor(np.where(history.fresh, scaling.level(history.value), np.nan), device=device)
     calendar = Calendar.fit(past.tick, history.tick_s, timezone)
-    encoder = Encoder(scaling, calendar, fit_profile(level[:split], past.tick, calendar, leave_days_out=True), horizon)
-    final_encoder = replace(encoder, profile=fit_profile(level, history.tick, calendar, leave_days_out=False))
+    days = Days.of(level[:split], past.tick, calendar, seed)
+    taught = Windows(with_outages(past, seed), level[:split], Encoder(scaling, calendar, days, horizon))
+    checked = Windows(history, level, Encoder(scaling, calendar, days.profile(), horizon))
+    # The stream gets the profile of all the days, as the held-out ones are the most recent.
+    encoder = Encoder(scaling, calendar, Days.of(level, history.tick, calendar, seed).profile(), horizon)
 
     graphs = _graphs(graph, level[:split], spent)
     torch.manual_seed(seed)
     network = GcdeGru(Architecture(), graphs, *history.layout.shape, horizon).to(device)
     lanes = min(MAX_LANES, max(1, STEP_SENSORS // len(history.layout.sensors)))
-    descent = Descent(network, Windows(with_outages(past, seed), level[:split], encoder), WINDOW, lanes, seed)
+    descent = Descent(network, taught, WINDOW, lanes, seed)
 
-    whole = Windows(history, level, encoder)
-    check_lanes = min(lanes, max(1, (len(history) - split) // (8 * WINDOW)))
-    best, tallies = _descend(descent, lambda: score(descent.average, whole, split, WINDOW, check_lanes), spent, report)
-    forecaster = Forecaster(history.layout, final_encoder, best, calibrate(tallies))
+    check_lanes = min(lanes, max(1, (len(history) - split) // MIN_CHECK_LANE))
+    best, tallies = _descend(
+        descent, lambda: score(descent.average, checked, split, WINDOW, check_lanes), spent, report
+    )
+    forecaster = Forecaster(history.layout, encoder, best, calibrate(tallies))
     return forecaster, summarise(tallies, history.layout.channels)
 
 
@@ -125,7 +130,8 @@ def _descend(
     end = _after(1 - SPARE_SHARE, start) - 2 * check_cost
     checks = int(np.clip(CHECK_SHARE * (end - start) / max(check_cost, 1e-9), 1, MAX_CHECKS))
 
-    # 2. Descend until time runs out or the history is used up, checking at even intervals and at the end.
+    # 2. Descend until time runs out or the history is used up, checking at the end and on the way:
+    # most often early on, where a short history is at its best.
     done, checked = 0.0, 0
     while done < 1 and now + step_cost < end:
         descent.step(done)
@@ -133,8 +139,8 @@ def _descend(
         step_cost = max(now - before, 0.9 * step_cost)
         used_up = min(descent.epochs / MAX_EPOCHS, descent.steps / MIN_STEPS)
         done = 1.0 if now + step_cost >= end else min(1.0, max(used_up, (now - start) / (end - start)))
-        if int(done * checks) > checked:
-            checked = int(done * checks)
+        if int(done**0.5 * checks) > checked:
+            checked = int(done**0.5 * checks)
             tallies = list(islice(check(), len(best_tallies)))
             if _error(tallies) < _error(best_tallies):
                 best, best_tallies = deepcopy(descent.average), tallies

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from nodewake.models.arrays import Ints
 from nodewake.models.forecast.encoding import Encoder, Inputs
-from nodewake.models.forecast.profile import take
+from nodewake.models.forecast.profile import Days, Profile, take
 from nodewake.models.stream.snapshots import Snapshots
 
 
@@ -23,7 +23,7 @@ class Window:
 class Windows:
     history: Snapshots
     level: Tensor  # [time, sensor, channel], NaN where a reading is not fresh
-    encoder: Encoder
+    encoder: Encoder[Profile | Days]
 
     def at(self, rows: Ints) -> Window:
         """`rows` numbers snapshots as [time, lane]. No target comes from beyond the end of `history`."""

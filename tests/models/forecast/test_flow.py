@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+import torch
+from torchdiffeq import odeint
+
+from nodewake.models.forecast.convolution import EdgeRelation
+from nodewake.models.forecast.flow import Flow
+from nodewake.models.forecast.graph import Graph
+
+SENSORS, WIDTH = 7, 8
+
+
+@pytest.fixture
+def system():
+    torch.manual_seed(0)
+    random = np.random.default_rng(0)
+    graph = Graph(*random.integers(SENSORS, size=(2, 20)), random.uniform(0.1, 1, 20))
+    near = EdgeRelation(graph, SENSORS).double().requires_grad_(False).operator()
+    return Flow(WIDTH).double().requires_grad_(False), near, torch.rand(SENSORS, 1, WIDTH).double() * 2 - 1
+
+
+def dopri5(flow, near, hidden, gap):
+    span = torch.tensor([0, gap]).to(hidden)
+    return odeint(lambda _, state: flow.velocity(state, near), hidden, span, rtol=1e-10, atol=1e-12)[-1]
+
+
+def test_rk4_is_fourth_order(system):
+    flow, near, hidden = system
+    exact = dopri5(flow, near, hidden, 16)
+    errors = [(flow(hidden, np.array([16]), near, step) - exact).norm() for step in (2, 1, 0.5)]
+    assert -np.diff(np.log2(errors)) == pytest.approx(4, abs=0.2)
+
+
+@pytest.mark.parametrize("gap", [1, 3, 60, 128])
+def test_the_trained_flow_follows_dopri5(forecaster, gap):
+    flow, near = forecaster.network.flow, forecaster.network.operators()[0]
+    torch.manual_seed(0)
+    hidden = torch.rand(len(forecaster.layout.sensors), 1, len(flow.rate)) * 2 - 1
+    flowed = flow(hidden, np.array([gap]), near)
+    assert (flowed - hidden).abs().max() > 0.05
+    span = torch.tensor([0.0, gap])
+    exact = odeint(lambda _, state: flow.velocity(state, near), hidden, span, rtol=1e-6, atol=1e-7)[-1]
+    torch.testing.assert_close(flowed, exact, atol=2e-3, rtol=0)
+
+
+def test_each_lane_flows_over_its_own_gap(system):
+    flow, near, hidden = system
+    flowed = flow(hidden.repeat(1, 3, 1), np.array([0, 1, 9]), near)
+    exact = torch.cat([hidden, dopri5(flow, near, hidden, 1), dopri5(flow, near, hidden, 9)], dim=1)
+    torch.testing.assert_close(flowed, exact, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("gap", [1, 60, 10**9])
+def test_the_state_stays_bounded_whatever_the_weights(system, gap):
+    flow, near, hidden = system
+    flow.rate.fill_(100)
+    flow.pull.mix.weight.mul_(100)
+    assert flow(hidden, np.array([gap]), near).abs().max() <= 1 + 1e-9

@@ -1,0 +1,50 @@
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from nodewake.models.forecast.convolution import EdgeRelation
+from nodewake.models.forecast.graph import Graph
+from nodewake.models.forecast.network import GcdeGru
+
+
+def test_a_relation_and_its_gradients_equal_the_dense_ones():
+    source, target, weight = np.array([0, 2, 1, 0]), np.array([1, 1, 2, 2]), np.array([1.0, 3.0, 2.0, 2.0])
+    relation = EdgeRelation(Graph(source, target, weight), sensors=4).double()
+    torch.manual_seed(0)
+    features, probe = torch.randn(4, 5).double().requires_grad_(), torch.randn(4, 5).double()
+    sparse = relation.operator()(features)
+
+    logits = torch.tensor(weight).log().requires_grad_()
+    matrix = torch.zeros(4, 4).double().index_put((torch.tensor(target), torch.tensor(source)), logits.exp())
+    dense = matrix / matrix.sum(1, keepdim=True).clamp(min=1e-30) @ features
+    torch.testing.assert_close(sparse, dense)
+    by_logit, by_feature = torch.autograd.grad(dense, [logits, features], probe)
+    found = torch.autograd.grad(sparse, [relation.affinity, features], probe)
+    torch.testing.assert_close(found, (by_logit[np.lexsort((source, target))], by_feature))
+
+
+def test_renumbering_the_sensors_changes_nothing(forecaster, hold, live):
+    network, sensors = forecaster.network, len(forecaster.layout.sensors)
+    old = np.random.default_rng(0).permutation(sensors)  # the old number of each new one
+    new = old.argsort()
+    graphs = [Graph(new[graph.source], new[graph.target], graph.weight) for graph in network.graphs]
+    renumbered = GcdeGru(network.architecture, graphs, sensors, 1, forecaster.horizon).eval()
+    weights = network.state_dict()
+    weights["embedding"] = weights["embedding"][old]
+    weights["hub_relation.listen"] = weights["hub_relation.listen"][old]
+    weights["hub_relation.report"] = weights["hub_relation.report"][:, old]
+    for index, relation in enumerate(network.edge_relations):
+        target, source = new[relation.edges.numpy()]
+        weights[f"edge_relations.{index}.affinity"] = relation.affinity[np.lexsort((source, target))]
+    renumbered.load_state_dict(weights)
+
+    rows = np.array([[90], [91], [95], [96]])
+    inputs = forecaster.encoder.encode(hold(*live), rows, gap=np.array([[0], [1], [4], [1]]))
+    by_sensor = ("level", "familiarity", "readings", "usual_change", "usual_spread")
+    shuffled = replace(inputs, **{name: getattr(inputs, name)[:, old] for name in by_sensor})
+    hidden, expected = network(network.blank(1), inputs, network.operators())
+    found_hidden, found = renumbered(renumbered.blank(1), shuffled, renumbered.operators())
+    torch.testing.assert_close(found_hidden, hidden[old])
+    for name, part in vars(expected).items():
+        torch.testing.assert_close(getattr(found, name), part[:, old])

@@ -1,0 +1,136 @@
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import torch
+
+from nodewake.models.errors import InputError
+from nodewake.models.forecast import training
+from nodewake.models.forecast.descent import Descent
+from nodewake.models.forecast.similarity import similar_sensors
+from nodewake.models.forecast.windows import Windows
+
+START = 6_000_000
+
+
+def walk(ticks, *shape):
+    return START + np.arange(ticks), 50 + np.random.default_rng(0).normal(size=(ticks, *shape)).cumsum(0)
+
+
+def test_validation_is_what_the_stream_would_score(hold, train_briefly, monkeypatch):
+    monkeypatch.setattr(training, "MIN_STEPS", 20)
+    monkeypatch.setattr(training, "MAX_EPOCHS", 1)
+    tick, readings = walk(400, 20)
+    readings = readings + np.random.default_rng(1).normal(0, 10, readings.shape)
+    history = hold(tick, readings)
+    forecaster, validation = train_briefly(history, horizon=2, spent=lambda: 0)
+    value = forecaster.advance(None, history[300:])[1].value[:, :, 0]
+    for ahead in (1, 2):
+        issued, came = slice(-validation.snapshots, -ahead), readings[ahead - validation.snapshots :]
+        assert validation.last_value_mae[0, ahead - 1] == pytest.approx(
+            np.abs(readings[issued] - came).mean(), rel=1e-4
+        )
+        assert validation.mae[0, ahead - 1] == pytest.approx(
+            np.abs(value[issued, :, ahead - 1] - came).mean(), rel=0.01
+        )
+    assert (validation.mae < validation.last_value_mae).all()
+
+
+def test_validation_reports_the_coverage(trained):
+    assert trained[1].coverage == pytest.approx(0.9, abs=0.03)
+
+
+def test_targets_are_fresh_readings_on_the_very_tick(forecaster, hold, live):
+    rows = [0, 1, 2, 5, 6]
+    speed = np.tile(np.array(rows, float)[:, None] + 50, 36)
+    speed[2, 0] = np.nan
+    history, scaling = hold(live[0][rows], speed), forecaster.encoder.scaling
+    level = torch.tensor(np.where(history.fresh, scaling.level(history.value), np.nan))
+    window = Windows(history, level, forecaster.encoder).at(np.array([[0], [1], [2], [3]]))
+    assert window.inputs.gap.ravel().tolist() == [0, 1, 1, 3]
+    assert window.came[0, 0, 0, 0].tolist() == [1, 0, 0, 0, 1, 1, 0, 0, 0, 0, 0, 0]
+    assert window.change[0, 1, 0, 0, :6].numpy() * scaling.scale[1, 0] == pytest.approx([1, 2, 0, 0, 5, 6], abs=1e-4)
+
+
+@pytest.mark.parametrize("start", [0, 0.7])
+@pytest.mark.parametrize("window_cost", [0.005, 0.02])
+def test_it_returns_within_the_budget(hold, train_briefly, monkeypatch, start, window_cost):
+    clock = [start]
+
+    def charge(owner, name):
+        work = getattr(owner, name)
+
+        def charged(*arguments):
+            clock[0] += window_cost
+            return work(*arguments)
+
+        monkeypatch.setattr(owner, name, charged)
+
+    charge(Windows, "at")
+    charge(Descent, "step")
+    train_briefly(hold(*walk(600, 2)), spent=lambda: clock[0])
+    assert 0.8 < clock[0] <= 1
+
+
+def test_with_no_time_left_it_is_the_last_value(hold, train_briefly):
+    history = hold(*walk(200, 30))
+    forecaster, validation = train_briefly(history, spent=lambda: 1.5)
+    np.testing.assert_array_equal(validation.mae, validation.last_value_mae)
+    forecasts = forecaster.advance(None, history[:3])[1]
+    np.testing.assert_array_equal(forecasts.value, history.value[:3, ..., None].repeat(12, -1))
+    assert (forecasts.high - forecasts.low)[..., -1].mean() > 2 * (forecasts.high - forecasts.low)[..., 0].mean()
+
+
+def test_endless_time_on_little_data_ends_and_does_not_overfit(hold, train_briefly, monkeypatch):
+    monkeypatch.setattr(training, "MIN_STEPS", 80)
+    tick, noise, reports = START + np.arange(300), np.random.default_rng(0).normal(size=(300, 10)), []
+    forecaster, _ = train_briefly(hold(tick[:100], noise[:100]), spent=lambda: 0, report=reports.append)
+    assert reports[-1].done == 1
+    # Nothing forecasts white noise better than its mean does.
+    value = forecaster.advance(None, hold(tick[100:], noise[100:]))[1].value[:-1, :, 0, 0]
+    assert np.abs(value - noise[101:]).mean() < 1.05 * np.abs(noise[101:]).mean()
+
+
+@pytest.mark.parametrize("tick_s", [Fraction(1, 30), Fraction(7), Fraction(3600)])
+def test_awkward_channels_at_any_tick(hold, train_briefly, tick_s):
+    random = np.random.default_rng(0)
+    tick = START + np.sort(random.choice(900, 600, replace=False))
+    readings = random.normal(size=(600, 20, 3)) * [1, 1e4, 0] + [0, 1e6, 0]
+    readings[:, 1] = 7
+    readings[:, 2] = readings[:, :, 2] = np.nan
+    readings[random.random(readings.shape) < 0.5] = np.nan
+    readings[100, 0, 0] = 1e30
+    history = hold(tick, readings, tick_s)
+    forecaster, validation = train_briefly(history, horizon=3, looks=30, timezone="Europe/Berlin")
+    assert (validation.mae[:2].mean(1) < 0.95 * validation.last_value_mae[:2].mean(1)).all()
+    assert np.isnan(validation.mae[2]).all()
+    forecasts = forecaster.advance(None, history[-20:])[1]
+    assert np.isfinite([forecasts.low, forecasts.high]).all()
+    assert ((forecasts.low <= forecasts.value) & (forecasts.value <= forecasts.high)).all()
+    assert forecasts.value[:, 1, :2] == pytest.approx(7, rel=1e-3)
+
+
+def test_the_same_seed_gives_the_same_model_even_of_one_sensor(hold, train_briefly):
+    history = hold(*walk(100, 1))
+    first, second, third = (train_briefly(history, seed=seed, looks=20)[0].id for seed in (1, 1, 2))
+    assert first == second != third
+
+
+def test_too_little_history_says_how_much_is_needed(hold, train_briefly):
+    with pytest.raises(InputError, match=r"at least 54 ticks .* has 53"):
+        train_briefly(hold(*walk(53, 2)))
+    assert np.isfinite(train_briefly(hold(*walk(54, 2)))[1].mae).all()
+
+
+def test_a_tick_far_too_short_is_refused(hold, train_briefly):
+    tick, readings = walk(100, 2)
+    with pytest.raises(InputError, match="longer tick"):
+        train_briefly(hold(tick * 20, readings))
+
+
+def test_the_learned_graph_joins_sensors_that_move_together():
+    torch.manual_seed(0)
+    level = (torch.randn(500, 3, 1).repeat(1, 2, 1) + 0.3 * torch.randn(500, 6, 1)) / 3
+    graph = similar_sensors(level, in_time=lambda: True)
+    strong = graph.weight > 0.5
+    assert sorted(zip(graph.target[strong], graph.source[strong], strict=True)) == [(n, (n + 3) % 6) for n in range(6)]
