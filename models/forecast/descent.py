@@ -16,7 +16,11 @@ GRAPH_RATE_FACTOR = 5.0  # Edge weights are logits, which have much further to g
 WEIGHT_DECAY = 0.05
 WARMUP_STEPS = 10
 CURSORS_PER_LANE = 8
-AVERAGED_SHARE = 0.05
+AVERAGED_SHARE = 0.05  # The weights that are kept are a running mean over about this share of the steps.
+SKIP_SHARE = 0.08  # of the steps
+LONGEST_SKIP = 60
+FIRST_SKIP_STEP = 50
+LAST_SKIP_DONE = 0.9
 TAIL = (1 - COVERAGE) / 2
 
 
@@ -46,8 +50,10 @@ class Descent:
     def step(self, done: float) -> None:
         """`done` is the share of the training that is over, and sets the learning rate."""
         chosen = self._random.choice(len(self._cursors), self.lanes, replace=False)
+        skipped = self._skip(done)
+        self._cursors[chosen] += skipped
         rows = (self._cursors[chosen] + np.arange(self.length)[:, None]) % len(self.windows.history)
-        window = self.windows.at(rows)
+        window = self.windows.at(rows, skipped)
         hidden, prediction = self.network(self._hidden[:, chosen], window.inputs, self.network.operators())
         self._hidden[:, chosen] = hidden.detach()
         self._cursors[chosen] += self.length
@@ -62,6 +68,13 @@ class Descent:
         self._optimiser.step()
         for mean, weights in zip(self.average.parameters(), self.network.parameters(), strict=True):
             mean.lerp_(weights.detach(), 1 / (1 + AVERAGED_SHARE * self.steps))
+
+    def _skip(self, done: float) -> int:
+        """Snapshots to pass over, so that the flow learns long gaps from a history that has none."""
+        # Such a step takes several times as long, which the end of a budget cannot spare.
+        if self.steps < FIRST_SKIP_STEP or done > LAST_SKIP_DONE or self._random.random() > SKIP_SHARE:
+            return 0
+        return int(LONGEST_SKIP ** self._random.random())
 
 
 def loss(prediction: Prediction, window: Window) -> Tensor:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -65,7 +66,7 @@ def train(
     calendar = Calendar.fit(past.tick, history.tick_s, timezone)
     days = Days.of(level[:split], past.tick, calendar, seed)
     taught = Windows(with_outages(past, seed), level[:split], Encoder(scaling, calendar, days, horizon))
-    checked = Windows(history, level, Encoder(scaling, calendar, days.profile(), horizon))
+    held_out = Windows(history, level, Encoder(scaling, calendar, days.profile(), horizon))
     # The stream gets the profile of all the days, as the held-out ones are the most recent.
     encoder = Encoder(scaling, calendar, Days.of(level, history.tick, calendar, seed).profile(), horizon)
 
@@ -76,9 +77,8 @@ def train(
     descent = Descent(network, taught, WINDOW, lanes, seed)
 
     check_lanes = min(lanes, max(1, (len(history) - split) // MIN_CHECK_LANE))
-    best, tallies = _descend(
-        descent, lambda: score(descent.average, checked, split, WINDOW, check_lanes), spent, report
-    )
+    check = partial(score, descent.average, held_out, split, WINDOW, check_lanes)
+    best, tallies = _descend(descent, check, spent, report)
     forecaster = Forecaster(history.layout, encoder, best, calibrate(tallies))
     return forecaster, summarise(tallies, history.layout.channels)
 
@@ -126,7 +126,7 @@ def _descend(
     last_value_error = _error(best_tallies)
     start = now = spent()
     check_cost = start - entered
-    step_cost = 4 * check_cost / (len(best_tallies) + 1)
+    step_cost = 4 * check_cost / (len(best_tallies) + 1)  # a guess, until a step is timed
     end = _after(1 - SPARE_SHARE, start) - 2 * check_cost
     checks = int(np.clip(CHECK_SHARE * (end - start) / max(check_cost, 1e-9), 1, MAX_CHECKS))
 

@@ -1,6 +1,7 @@
 """Windows of the history, each with the readings that it should forecast."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -25,10 +26,19 @@ class Windows:
     level: Tensor  # [time, sensor, channel], NaN where a reading is not fresh
     encoder: Encoder[Profile | Days]
 
-    def at(self, rows: Ints) -> Window:
-        """`rows` numbers snapshots as [time, lane]. No target comes from beyond the end of `history`."""
+    @cached_property
+    def _restarts(self) -> Ints:  # [time], how many so far
+        return np.cumsum(self.history.restart)
+
+    def at(self, rows: Ints, skipped: int = 0) -> Window:
+        """`rows` numbers snapshots as [time, lane], and `skipped` snapshots before the first went unseen.
+
+        No target comes from beyond the end of `history`.
+        """
         tick = self.history.tick
-        gap = np.where(self.history.restart[rows] | (rows == 0), 0, tick[rows] - tick[rows - 1])
+        previous = np.vstack([(rows[0] - 1 - skipped) % len(tick), rows[:-1]])
+        carried = (previous < rows) & (self._restarts[previous] == self._restarts[rows])
+        gap = np.where(carried, tick[rows] - tick[previous], 0)
         inputs = self.encoder.encode(self.history, rows, gap)
 
         due = tick[rows][..., None] + np.arange(1, self.encoder.horizon + 1)  # [time, lane, horizon]

@@ -1,6 +1,7 @@
 import json
 from fractions import Fraction
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,19 +16,18 @@ from nodewake.models.stream.snapshots import Layout, Snapshots
 CPU = torch.device("cpu")
 
 
-@pytest.fixture(scope="module")
-def history():
-    tick = 480_000 + np.arange(240)
-    value = np.random.default_rng(0).normal(size=(240, 3, 2)) + 3 * np.sin(tick * np.pi / 12)[:, None, None]
+def waves(hours):
+    tick = 480_000 + np.arange(hours)
+    value = 3 * np.sin(tick * np.pi / 12)[:, None, None] + np.sin(np.arange(hours * 6) ** 2).reshape(-1, 3, 2)
     layout = Layout(("007", "7", "Straße"), ("load", "closed"), switches=("7",))
     return Snapshots(layout, Fraction(3600), tick, tick == tick[0], value, np.isfinite(value), 0 * value)
 
 
 @pytest.fixture(scope="module")
-def forecaster(history):
+def forecaster():
     look, graph = count(), Graph(np.array([0, 1]), np.array([1, 2]), np.array([1.0, 0.5]))
     settings = {"timezone": "Europe/Berlin", "horizon": 4, "seed": 0, "device": CPU, "report": id}
-    forecaster, validation = train(history, graph, spent=lambda: next(look) / 30, **settings)
+    forecaster, validation = train(waves(240), graph, spent=lambda: next(look) / 30, **settings)
     assert (validation.mae < validation.last_value_mae).all()
     return forecaster
 
@@ -38,13 +38,23 @@ def folder(forecaster, tmp_path):
     return tmp_path
 
 
-def test_a_loaded_model_gives_the_same_bits(forecaster, history, folder):
+def test_a_loaded_model_gives_the_same_bits(forecaster, folder):
     loaded = load_forecaster(folder, CPU)
     for name in ("id", "layout", "tick_s", "timezone", "horizon"):
         assert getattr(loaded, name) == getattr(forecaster, name)
-    found, expected = (model.advance(None, history[:100])[1] for model in (loaded, forecaster))
+    found, expected = (model.advance(None, waves(100))[1] for model in (loaded, forecaster))
     for name in ("value", "low", "high"):
         np.testing.assert_array_equal(getattr(found, name), getattr(expected, name))
+
+
+def test_a_folder_of_version_1_still_gives_the_forecasts_it_gave_when_saved():
+    # Users have folders like this one. If a change breaks it, make a new format version; do not save it anew.
+    loaded = load_forecaster(Path(__file__).parent / "version-1", CPU)
+    assert loaded.id == "15e52a1d1656"
+    forecasts = loaded.advance(None, waves(30)[np.arange(30) % 7 < 4])[1]
+    found = [band[-1, 1, 0] for band in (forecasts.low, forecasts.value, forecasts.high)]
+    saved = [[1.9615, 1.4123, 1.006, 0.8211], [3.201, 2.598, 2.2512, 2.0623], [4.4273, 3.8065, 3.6082, 3.3303]]
+    np.testing.assert_allclose(found, saved, atol=2e-4)
 
 
 def test_the_manifest_may_be_reformatted(forecaster, folder):

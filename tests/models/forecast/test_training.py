@@ -46,7 +46,9 @@ def test_targets_are_fresh_readings_on_the_very_tick(forecaster, hold, live):
     speed[2, 0] = np.nan
     history, scaling = hold(live[0][rows], speed), forecaster.encoder.scaling
     level = torch.tensor(np.where(history.fresh, scaling.level(history.value), np.nan))
-    window = Windows(history, level, forecaster.encoder).at(np.array([[0], [1], [2], [3]]))
+    windows = Windows(history, level, forecaster.encoder)
+    assert windows.at(np.array([[3, 1], [4, 2]]), skipped=1).inputs.gap.tolist() == [[4, 0], [1, 1]]
+    window = windows.at(np.array([[0], [1], [2], [3]]))
     assert window.inputs.gap.ravel().tolist() == [0, 1, 1, 3]
     assert window.came[0, 0, 0, 0].tolist() == [1, 0, 0, 0, 1, 1, 0, 0, 0, 0, 0, 0]
     assert window.change[0, 1, 0, 0, :6].numpy() * scaling.scale[1, 0] == pytest.approx([1, 2, 0, 0, 5, 6], abs=1e-4)
