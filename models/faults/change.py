@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import fdtrc
 
 from nodewake.models.arrays import Bools, Complexes, Floats, Ints
 
@@ -13,6 +15,8 @@ MIN_NOISE_PU = 2e-5
 MIN_DRIFT_RAD = 5e-5
 POOLED_FRAMES = 8  # the weight of all probes' noise in the estimate of each one's
 PLATEAU_TOLERANCE = 0.02
+FALSE_CHANGE_CHANCE = 1e-12
+WANDER_FACTOR = 3.0  # a random walk soon strays this much further than it scattered
 DEEP_PU = 0.1  # a change that no load, capacitor or tap makes
 
 
@@ -22,10 +26,12 @@ class Change:
     before_pu: Complexes  # [probe]
     relative: Complexes  # [probe], during / before − 1, in which a sensor's gain and phase errors cancel
     variance: Floats  # [probe], of the noise in either part of `relative`
-    drift_rad: float  # the standard error of the angle common to all probes
+    noise_freedom: int  # the degrees of freedom behind `variance`
+    drift_pu: float  # standard errors of the magnitude and the angle that all probes share
+    drift_rad: float
 
     def __getitem__(self, kept: Bools) -> Change:
-        return Change(self.probes[kept], self.before_pu[kept], self.relative[kept], self.variance[kept], self.drift_rad)
+        return replace(self, **{name: getattr(self, name)[kept] for name in _BY_PROBE})
 
     @property
     def is_deep(self) -> bool:
@@ -34,10 +40,22 @@ class Change:
         return bool(np.any(np.maximum(left, left * np.abs(self.before_pu)) < 1 - DEEP_PU))
 
     @property
-    def significance(self) -> float:
-        """By how many standard deviations its energy exceeds that of noise."""
-        count = max(len(self.probes), 1)
-        return float((np.sum(np.abs(self.relative) ** 2 / self.variance) - 2 * count) / (2 * count**0.5))
+    def drifts(self) -> Complexes:
+        """[2, probe], the effects of one standard error of each drift."""
+        return np.stack([self.drift_pu * (1 + self.relative), 1j * self.drift_rad * (1 + self.relative)])
+
+    @property
+    def is_significant(self) -> bool:
+        """Whether it is more than noise and drift, by an F-test: a short baseline says little about the noise."""
+        if self.is_deep or not len(self.probes):
+            return self.is_deep
+        scaled, drifts = self.relative / self.variance**0.5, self.drifts / self.variance**0.5
+        drifted = np.sum((drifts.conj() @ scaled).real ** 2 / (1 + np.sum(np.abs(drifts) ** 2, axis=1)))
+        ratio = (np.sum(np.abs(scaled) ** 2) - drifted) / (2 * len(scaled))
+        return bool(fdtrc(2 * len(scaled), self.noise_freedom, ratio) < FALSE_CHANGE_CHANCE)
+
+
+_BY_PROBE = ("probes", "before_pu", "relative", "variance")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +68,8 @@ class Baseline:
     spin_rad_s: float
     spin_error_rad_s: float
     middle_s: float
+    wander_pu: float  # of the magnitude that all probes share, beyond their noise
+    wander_rad: float
 
     @staticmethod
     def fit(time_s: Floats, phasor_pu: Complexes) -> Baseline:
@@ -70,11 +90,13 @@ class Baseline:
         pooled = np.median(squares[frames > 1] / (frames[frames > 1] - 1)) if np.any(frames > 1) else DEEP_PU**2
         variance = np.maximum((squares + POOLED_FRAMES * pooled) / (count - 1 + POOLED_FRAMES), MIN_NOISE_PU**2)
 
-        # The frequency wanders, which no number of probes averages away.
-        common_rad = np.angle(still_pu @ mean_pu.conj())
-        wander = np.sum(common_rad**2) / max(len(time_s) - 2, 1) / np.sum((time_s - time_s.mean()) ** 2)
+        # The source's voltage and frequency wander, which no number of probes averages away.
+        common = np.sum(seen * (still_pu - mean_pu) * mean_pu.conj(), axis=1) / np.maximum(seen.sum(axis=1), 1)
+        scatter = np.array([np.sum(common.real**2), np.sum(common.imag**2)]) / max(len(time_s) - 2, 1)
+        spin_error_rad_s = float(scatter[1] / np.sum((time_s - time_s.mean()) ** 2)) ** 0.5
+        wander_pu, wander_rad = np.maximum(scatter - pooled / max(int(np.count_nonzero(frames)), 1), 0) ** 0.5
         mean_pu[frames == 0] = np.nan
-        return Baseline(mean_pu, count, variance, spin_rad_s, float(wander**0.5), float(time_s.mean()))
+        return Baseline(mean_pu, count, variance, spin_rad_s, spin_error_rad_s, time_s.mean(), wander_pu, wander_rad)
 
     def relative(self, time_s: Floats, phasor_pu: Complexes) -> Complexes:
         """[time, probe], each reading's change from the baseline."""
@@ -93,8 +115,16 @@ class Baseline:
         probes = np.flatnonzero(frames)
         mean = np.nansum(relative[plateau], axis=0)[probes] / frames[probes]
         averaging = 1 / frames[probes] + np.abs(1 + mean) ** 2 / self.frames[probes]
-        drift_rad = np.hypot(MIN_DRIFT_RAD, 2 * self.spin_error_rad_s * (time_s.mean() - self.middle_s))
-        return Change(probes, self.phasor_pu[probes], mean, self.variance[probes] * averaging, float(drift_rad))
+        spun_rad = 2 * self.spin_error_rad_s * (time_s.mean() - self.middle_s)
+        return Change(
+            probes=probes,
+            before_pu=self.phasor_pu[probes],
+            relative=mean,
+            variance=self.variance[probes] * averaging,
+            noise_freedom=max(2 * int(np.sum(self.frames - 1)) - 1, 1),
+            drift_pu=WANDER_FACTOR * self.wander_pu,
+            drift_rad=math.hypot(MIN_DRIFT_RAD, spun_rad, WANDER_FACTOR * self.wander_rad),
+        )
 
 
 def peak_of(relative: Complexes) -> Complexes:

@@ -22,7 +22,6 @@ BASELINE_FRAMES = 16
 EVENT_FRAMES = 4  # an event is judged on this many frames, or on fewer if it ends sooner
 KEPT_FRAMES = max(MEMORY_FRAMES, BASELINE_FRAMES + EVENT_FRAMES)
 FRAMES_AT_ONCE = 1024  # keeps the trigger's arrays in the processor's cache
-MIN_SIGNIFICANCE = 8.0
 PRESENT_SHARE = 0.3  # of its peak, above which a change has begun and below which it has ended
 MAX_FAULT_US = 5 * US  # voltages that have not recovered by then are the new normal
 
@@ -114,7 +113,7 @@ class FaultFinder:
         share = share_of(peak_of(relative), relative)
         ended = bool(share[-1] < PRESENT_SHARE)
         over = ended or len(share) == EVENT_FRAMES
-        significant = change.significance > MIN_SIGNIFICANCE
+        significant = change.is_significant
 
         earlier = event.reported
         if significant and (over or (change.is_deep and not earlier)):

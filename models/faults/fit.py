@@ -77,7 +77,7 @@ class Signatures:
 
         trials = Trials(site, shape, np.full(len(site), 0.5), np.zeros(len(site)))
         impedance_ohm, across_v = self._seen_by_legs(trials)
-        ridge = 1e-9 * np.trace(gram, axis1=1, axis2=2)[:, None, None] + 1e-30
+        ridge = 1e-9 * np.abs(gram).max(axis=(1, 2), keepdims=True) + 1e-30
         free_a = np.linalg.solve(gram + ridge * np.eye(3), match)
         ohm = _dot(free_a, across_v - impedance_ohm @ free_a) / (_dot(free_a, free_a) + 1e-30)
         trials = replace(trials, ohm=np.clip(ohm, MIN_OHM, MAX_OHM))
@@ -90,7 +90,6 @@ class Signatures:
         basis = as_real(-self._transfer[nodes, None] * np.array([[1], [1j]])).reshape(2 * len(nodes), -1) @ whitener
         basis = basis.reshape(len(nodes), 2, -1)[index].reshape(len(trials.site), 12, -1)
         target = as_real(relative) @ whitener
-        gram, match = basis @ basis.mT, basis @ target
         on_line = self.sites.branch[trials.site] != AT_BUS
 
         for step in range(STEPS + 1):
@@ -99,9 +98,9 @@ class Signatures:
             nudged = replace(trials, ohm=trials.ohm + NUDGE * unit_ohm), replace(trials, along=trials.along + NUDGE)
             slopes = np.stack([as_real(self.drawn_a(moved)) - drawn for moved in nudged], axis=1) / NUDGE
             slopes[:, 1] *= on_line[:, None]
-            unmatched = match - (gram @ drawn[..., None])[..., 0]
-            pull_ohm, pull_along = (slopes @ unmatched[..., None])[..., 0].T
-            (stiff_ohm, coupling), (_, stiff_along) = (slopes @ gram @ slopes.mT).transpose(1, 2, 0)
+            slopes, residual = slopes @ basis, target - (drawn[:, None] @ basis)[:, 0]
+            pull_ohm, pull_along = (slopes @ residual[..., None])[..., 0].T
+            (stiff_ohm, coupling), (_, stiff_along) = (slopes @ slopes.mT).transpose(1, 2, 0)
             stiff_ohm = stiff_ohm + 0.25
             # The resistance follows the position, unless it is already as low as it can be.
             follows = np.where((trials.ohm <= MIN_OHM) & (pull_ohm < 0), 0, coupling / stiff_ohm)
@@ -114,7 +113,7 @@ class Signatures:
                 move = np.clip((pull_ohm - coupling * (along - trials.along)) / stiff_ohm, -0.8, 2)
                 trials = replace(trials, along=along, ohm=np.clip(trials.ohm + move * unit_ohm, MIN_OHM, MAX_OHM))
 
-        misfit = target @ target - np.sum(drawn * (match + unmatched), axis=1)
+        misfit = np.sum(residual**2, axis=1)
         # A best fit far worse than expected shows that the errors are larger than was allowed for.
         scale = max(1.0, misfit.min() / len(target))
         blur = np.minimum(1, len(POINTS) ** 2 * scale / stiff_along)  # widens a peak that would fall between POINTS

@@ -11,7 +11,7 @@ from nodewake.models.faults.fault import Candidate, Fault
 from nodewake.models.faults.grid import Grid
 from nodewake.models.faults.probes import Probes, Sensor
 from nodewake.models.faults.rivals import Rivals
-from nodewake.models.faults.search import Answer, Search
+from nodewake.models.faults.search import GOOD_MISFIT, Answer, Search
 from nodewake.models.faults.sites import AT_BUS, SHAPES, Sites, watched_buses
 from nodewake.models.faults.uncertainty import Uncertainty
 
@@ -39,10 +39,11 @@ class Locator:
             return None
         weak = answer.probability @ (np.abs(answer.fault_a).max(axis=1) > MIN_FAULT_A) < MIN_STRONG_CHANCE
         if change.is_deep:
-            if weak and rivals.step(answer):
-                return None
             answer = self._without_outlier(answer)
-        elif weak or answer.unexplained > MAX_UNEXPLAINED or rivals.harmless(answer):
+        doubtful = weak or answer.unexplained > MAX_UNEXPLAINED
+        if not change.is_deep and (doubtful or rivals.harmless(answer)):
+            return None
+        if doubtful and rivals.step(answer) and not rivals.upstream(answer):  # a large load at a weak spot
             return None
 
         fault = _describe(self._grid, answer, onset_us)
@@ -55,9 +56,13 @@ class Locator:
         sensor = self.probes.sensor[answer.change.probes]
         if answer.misfit < POOR_MISFIT or len(set(sensor)) < MIN_SENSORS_TO_DOUBT_ONE:
             return answer
-        rest = answer.change[sensor != sensor[np.abs(answer.residual).argmax()]]
-        other = self._search.answer(rest) if rest.is_deep else answer
-        return other if other.misfit < POOR_MISFIT else answer
+        size = np.abs(answer.change.relative)
+        stillest = min(set(sensor), key=lambda one: size[sensor == one].max())
+        suspects = dict.fromkeys([stillest, sensor[size.argmax()], sensor[np.abs(answer.residual).argmax()]])
+        rests = [answer.change[sensor != suspect] for suspect in suspects]
+        others = [self._search.answer(rest) for rest in rests if rest.is_deep]
+        best = min(others, key=lambda other: other.misfit, default=answer)
+        return best if best.misfit < GOOD_MISFIT else answer
 
 
 def _describe(grid: Grid, answer: Answer, onset_us: int) -> Fault:

@@ -16,6 +16,7 @@ from nodewake.models.stream.snapshots import Layout, Snapshots
 TO_GROUND = {"va": (0, GROUND), "vb": (1, GROUND), "vc": (2, GROUND)}
 BETWEEN_PHASES = {"vab": (0, 1), "vbc": (1, 2), "vca": (2, 0)}
 CURRENTS = ("ia", "ib", "ic")
+MAX_PU = 10.0  # no voltage transformer gives more: such a reading is a code for an error
 UNGROUNDED_RATIO = 20.0  # of zero- to positive-sequence impedance
 
 
@@ -53,12 +54,12 @@ class Probes:
         return Probes(layout, sensor, sensor * len(channels) + 2 * phasor, incidence[kept], normal_v[kept])
 
     def read(self, snapshots: Snapshots) -> tuple[Floats, Floats]:
-        """Magnitudes per unit and angles in radians, [time, probe]. Both are NaN unless both are new."""
+        """Magnitudes per unit and angles in radians, [time, probe]. Both are NaN unless both are new and possible."""
         value, fresh = snapshots.value.reshape(len(snapshots), -1), snapshots.fresh.reshape(len(snapshots), -1)
         magnitude_pu = value.take(self.cell, axis=1) / self.normal_v
         angle_rad = np.radians(value.take(self.cell + 1, axis=1), dtype=float)
         new = fresh.take(self.cell, axis=1) & fresh.take(self.cell + 1, axis=1)
-        new &= np.isfinite(magnitude_pu) & np.isfinite(angle_rad)
+        new &= (magnitude_pu >= 0) & (magnitude_pu < MAX_PU) & np.isfinite(angle_rad)
         return np.where(new, magnitude_pu, np.nan), np.where(new, angle_rad, np.nan)
 
     def transfer(self, circuit: Circuit) -> Complexes:

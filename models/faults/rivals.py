@@ -11,6 +11,7 @@ from nodewake.models.faults.uncertainty import any_angle, as_real
 MAX_STEP_A = 500.0  # no load or capacitor switches more
 # Within these, two sets of currents differ by the model's errors alone.
 MIN_LOAD_ANGLE_DEG, MIN_OVERLAP = 8.0, 0.85
+JUMP_PU, JUMP_RAD = 5e-4, 1.0  # of the source, from switching upstream
 # A rival has more freedom than a fault, so it must fit better by this much χ².
 MARGIN = 25.0
 
@@ -39,11 +40,11 @@ class Rivals:
 
     def harmless(self, answer: Answer) -> bool:
         change = answer.change
-        phase_jump = 1j * (1 + change.relative)[None]
+        jump = np.array([[JUMP_PU], [1j * JUMP_RAD]]) * (1 + change.relative)
         return (
-            # A phase jump wins a tie: it is far more common than a fault that looks the same.
-            _misfit(phase_jump, answer) < answer.fit.misfit.min() + MARGIN / 2
-            or _wins(np.vstack([self._routine[:, change.probes], phase_jump]), answer)
+            # A jump of all phases together wins a tie: it is far more common than a fault that looks the same.
+            _misfit(jump, answer) < answer.fit.misfit.min() + MARGIN / 2
+            or _wins(np.vstack([self._routine[:, change.probes], jump]), answer)
             or self.step(answer)
             or self.upstream(answer)
         )

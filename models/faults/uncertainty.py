@@ -24,7 +24,7 @@ EACH_LOAD = 0.2
 EACH_LOAD_EXPONENT, ALL_LOAD_EXPONENTS = 0.1, 0.05
 UNMODELLED = 3e-4  # of each probe's change
 # A rough model is also wrong in its lines' R/X and earth return, in how loads follow the voltage, and about the fault.
-ROUGH_EACH_LINE, ROUGH_ALL_LINES, ROUGH_EXPONENTS, ROUGH_EACH_LEG, ROUGH_UNMODELLED = 0.04, 0.1, 1.0, 0.2, 2e-3
+ROUGH_EACH_LINE, ROUGH_ALL_LINES, ROUGH_EXPONENTS, ROUGH_EACH_PHASE, ROUGH_UNMODELLED = 0.04, 0.1, 1.0, 0.1, 2e-3
 SENSOR_ERROR = 0.004
 MISWIRED = 0.25  # a steady voltage this far from the model's says nothing about the settings
 ESTIMATION_STEPS = 2
@@ -103,17 +103,18 @@ class Uncertainty:
             details - left * point.details,
             EACH_LOAD_EXPONENT * exponents,
             ALL_LOAD_EXPONENTS * any_angle(exponents.sum(axis=0)),
-            1j * change.drift_rad * left,
+            change.drifts,
         ]
         if rough:
             lines = self._lines(circuit, faulted.voltage, transfer)
             lines -= left * self._lines(circuit, circuit.voltage, point.transfer)
-            drop_v = short.impedance_ohm.diagonal().real * faulted.current_a
+            # A resistance that differs in one phase is one more current beside it.
+            beside = (short.legs @ faulted.current_a)[:, None] * with_ground(transfer)[short.nodes]
             effects += [
                 ROUGH_EACH_LINE * any_angle(np.vstack([*lines])),
                 ROUGH_ALL_LINES * any_angle(lines.sum(axis=1)),
                 ROUGH_EXPONENTS * exponents.sum(axis=0),
-                ROUGH_EACH_LEG * drop_v[:, None] * (faulted.admittance @ through_legs),
+                ROUGH_EACH_PHASE * beside.reshape(2, 3, -1).sum(axis=0),
             ]
         size = np.abs(change.relative)
         variance = change.variance + ((ROUGH_UNMODELLED if rough else UNMODELLED) * (size + size.mean())) ** 2

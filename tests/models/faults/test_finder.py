@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import islice, pairwise
 
 import numpy as np
@@ -5,7 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nodewake.connectors.checkpoints import decode_state, encode_state
+from nodewake.models.faults.circuit import Circuit
 from nodewake.models.faults.fault import Fault
+from nodewake.models.faults.finder import FaultState
 from nodewake.models.faults.simulation import TICK_S, simulate
 from nodewake.models.faults.sites import SHAPES
 from nodewake.models.stream.snapshots import Snapshots
@@ -85,6 +89,24 @@ def test_a_stuck_sensor_does_not_move_the_answer(finder, phasors, record):
     assert places(finder, record(frames)) == {10: "6"}
 
 
+@pytest.mark.parametrize("reading", [0, -1, 9e3, 1e30, np.inf])
+def test_one_wild_reading_raises_nothing(finder, phasors, record, reading):
+    snapshots = record([phasors()] * 30)
+    snapshots.value[15, 2, 0] = reading
+    assert places(finder, snapshots) == {}
+
+
+def test_a_wandering_source_raises_nothing(finder, phasors, record):
+    walk = np.random.default_rng(1).normal(0, 2e-4, (3000, 2)).cumsum(axis=0) @ [1, 1j]
+    assert places(finder, record(phasors() * np.exp(walk)[:, None, None])) == {}
+
+
+def test_unequal_resistances_do_not_lose_a_fault(finder, grid, sites, phasors, record):
+    short = replace(sites.short(6, len(SHAPES) - 2, 0, 1), impedance_ohm=np.diag([1.0, 1.3, 0.8]))
+    faulted = Circuit(grid, load=0.7).faulted(short).voltage[grid.bus_nodes[[1, 5, 7, 8]]]
+    assert places(finder, record([phasors()] * 10 + [faulted] * 4)) == {10: "6"}
+
+
 def test_a_gap_is_not_a_change(finder, phasors, record):
     assert places(finder, record([phasors()] * 10 + [phasors(6)] * 10, restarts=(0, 10))) == {}
 
@@ -119,12 +141,13 @@ def test_a_model_that_is_a_little_wrong(finder, simulated):
 
 @settings(derandomize=True, deadline=None, max_examples=8)
 @given(cuts=st.sets(st.integers(0, 400) | st.integers(55, 70), max_size=30) | st.just(set(range(400))))
-def test_batches_change_nothing(finder, simulated, cuts):
+def test_batches_and_checkpoints_change_nothing(finder, simulated, cuts):
     snapshots = simulated[0][:400]
     state, faults = None, []
     for start, stop in pairwise([0, *sorted(cuts), 400]):
         state, found = finder.advance(state, snapshots[start:stop])
         faults += found
+        state = decode_state(encode_state(state), FaultState)
     assert faults == finder.advance(None, snapshots)[1] != []
 
 
