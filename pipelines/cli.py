@@ -171,14 +171,17 @@ def feed(
     results.print(f"Sent {sent:,} readings." + (f" Not sent: {unsent}" if unsent else ""))
 
 
-@app.command()
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def run(
+    context: typer.Context,
     job: Annotated[Path, Argument(metavar="JOB.toml", help="The job file.")],
     runner: Annotated[str, Option(help="The engine. This release has one.")] = "EmbeddedRunner",
 ) -> None:
     """Run the streaming job until it is stopped."""
     if runner != "EmbeddedRunner":
         raise InputError(f"This release runs jobs on its embedded engine only, not on {runner}. Leave out --runner.")
+    if context.args:
+        raise InputError(f"The embedded engine takes no options, and was given {context.args[0]}.")
     _show_log(timed=True)
     from nodewake.connectors.job_file import read_job
 

@@ -56,7 +56,8 @@ class Router:
             anyone = records["network"].is_null().to_numpy()
             addressee = pc.index_in(records["network"], pa.array(list(self.layouts))).fill_null(-1).to_numpy()
         stranger = ~anyone & (addressee < 0)
-        refuse(records.filter(stranger), None, "unknown_network", "No network named {network} reads this source.")
+        if stranger.any():
+            refuse(records.filter(stranger), None, "unknown_network", "No network named {network} reads this source.")
 
         unclaimed = ~stranger
         concerned = {network for name in names for network in self._networks_of.get(name, ())}
@@ -66,7 +67,10 @@ class Router:
                 own = (sensor >= 0) & (anyone | (addressee == number))
                 unclaimed &= ~own
                 yield network, records.filter(own), sensor[own]
-        refuse(records.filter(unclaimed), self.sole_network, "unknown_sensor", "The network has no sensor {sensor}.")
+        if unclaimed.any():
+            refuse(
+                records.filter(unclaimed), self.sole_network, "unknown_sensor", "The network has no sensor {sensor}."
+            )
 
     def _readings(
         self, network: str, records: pa.Table, sensor: Ints, clock_s: float, refuse: RefuseRecords

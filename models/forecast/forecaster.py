@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 
@@ -12,20 +11,11 @@ from torch import Tensor
 
 from nodewake.models.arrays import Floats
 from nodewake.models.forecast.encoding import Encoder
-from nodewake.models.forecast.forecasts import Forecasts
+from nodewake.models.forecast.forecasts import Forecasts, ForecastState
 from nodewake.models.forecast.network import GcdeGru
 from nodewake.models.forecast.profile import Profile
 from nodewake.models.forecast.scaling import bounded
 from nodewake.models.stream.snapshots import Layout, Snapshots
-
-
-@dataclass(frozen=True)
-class ForecastState:
-    """All that one network carries from a snapshot to the next."""
-
-    model: str  # the ID of the forecaster that made it
-    tick: int
-    hidden: Floats  # [sensor, width], as GcdeGru.blank lays it out
 
 
 class Forecaster:

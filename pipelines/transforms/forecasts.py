@@ -8,7 +8,7 @@ from apache_beam.pvalue import PCollection
 
 from nodewake.connectors import monitoring
 from nodewake.connectors.outputs.formats import NetworkForecasts
-from nodewake.models.forecast.forecaster import ForecastState
+from nodewake.models.forecast.forecasts import ForecastState
 from nodewake.pipelines.networks import Network
 from nodewake.pipelines.transforms.coders import state_spec
 from nodewake.pipelines.transforms.snapshots import NetworkSnapshots

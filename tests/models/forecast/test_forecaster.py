@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nodewake.connectors.checkpoints import decode_state, encode_state
-from nodewake.models.forecast.forecaster import ForecastState
+from nodewake.models.forecast.forecasts import ForecastState
 from nodewake.models.forecast.roads import TICKS_PER_DAY
 
 
