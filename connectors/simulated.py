@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from nodewake.connectors.grids.demo import simulate_pmus, write_demo_grid
 from nodewake.connectors.readings.records import OFFSET, PARTITION, for_export
-from nodewake.connectors.readings.sources import Delivery, Position
+from nodewake.connectors.readings.sources import Delivery, Position, Source
 from nodewake.connectors.readings.times import format_time
 from nodewake.models.arrays import Floats, Ints
 from nodewake.models.faults import simulation
@@ -30,7 +30,7 @@ SAMPLE_EVENTS = 12
 
 
 @dataclass(frozen=True)
-class SimulatedSource:
+class SimulatedSource(Source):
     name: str
     tables: Callable[[], Iterable[pa.Table]]
 

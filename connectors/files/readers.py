@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from nodewake.connectors.files.header import blaming, find_header, refuse_repeats
+from nodewake.connectors.files.header import blaming, find_header, open_text, refuse_repeats
 from nodewake.connectors.readings import records
 from nodewake.connectors.readings.records import OFFSET, PARTITION, as_field, as_text, field_name, fields_of
 from nodewake.connectors.readings.rejects import Reject, Unusable
@@ -30,6 +30,7 @@ class ReadingsFile:
     zone: str | None  # of stamps that have none
     reject: Callable[[Reject], None]
     own_zone: str | None = None  # as a Parquet file declares it
+    columns: frozenset[str] = frozenset()  # of its records, in lower case, once they are read
 
     def __post_init__(self) -> None:
         with blaming(self.path), self.path.open("rb") as file:
@@ -39,14 +40,16 @@ class ReadingsFile:
     def tables(self) -> Iterator[pa.Table]:
         with blaming(self.path):
             for table, line in self._parquet_rows() if self.is_parquet else self._csv_rows():
-                yield self._records(table, line)
+                found = self._records(table, line)
+                self.columns = frozenset(map(str.lower, found.column_names))
+                yield found
 
     def _records(self, table: pa.Table, line: Ints) -> pa.Table:
         def refuse(row: int, cause: Unusable) -> None:
             if isinstance(cause, MissingZone):
                 raise InputError(f"{self.place} {line[row]}: {cause.reason} Give it with --timezone.")
-            cells = {name: as_text(table[name].slice(row, 1))[0].as_py() for name in table.column_names}
-            self.reject(Reject(None, cause.code, cause.reason, f"{self.place} {line[row]}", records.to_json(cells)))
+            raw = records.row_as_json(table, row)
+            self.reject(Reject(None, cause.code, cause.reason, f"{self.place} {line[row]}", raw))
 
         if "sensor" in table.column_names:
             return records.to_records(table, np.full(len(table), self.number), line, self.zone, refuse)
@@ -82,6 +85,9 @@ class ReadingsFile:
         header = find_header(self.path, ["time"])
         names = [field_name(name) or f"Unnamed: {index}" for index, name in enumerate(header.names)]
         refuse_repeats(self.path, names)
+        with open_text(self.path) as file:  # Arrow cannot report a bad byte in a row that it sets aside
+            while file.read(CELLS_PER_BATCH):
+                pass
         ragged: list[tuple[int, str]] = []
 
         def set_aside(row: pyarrow.csv.InvalidRow) -> str:
@@ -104,6 +110,10 @@ class ReadingsFile:
             span = last_line + 1 + np.arange(len(batch) + len(ragged))
             line = np.setdiff1d(span, [number for number, _ in ragged])[: len(batch)]
             last_line = line.max(initial=last_line)
+            for column in batch.columns:
+                broken = pc.or_(pc.match_substring(column, "\n"), pc.match_substring(column, "\r"))
+                if pc.any(broken).as_py():
+                    raise self._open_quote(line[pc.index(broken, True).as_py()])
             yield _tidy(pa.Table.from_batches([batch]), line, header.decimal_comma)
             done = [row for row in ragged if row[0] < last_line]
             del ragged[: len(done)]
@@ -112,10 +122,16 @@ class ReadingsFile:
 
     def _refuse_ragged(self, rows: list[tuple[int, str]], delimiter: str, columns: int) -> None:
         for line, text in rows:
+            if "\n" in text or "\r" in text:
+                raise self._open_quote(line)
             if text.strip(f"{delimiter} \t\r\x1a"):
                 cells = len(next(csv.reader([text], delimiter=delimiter)))
                 reason = f"The header has {columns} cells, and this line has {cells}."
                 self.reject(Reject(None, "malformed", reason, f"{self.place} {line}", text))
+
+    def _open_quote(self, line: int) -> InputError:
+        """An unclosed quote swallows the lines after it, and cannot be told from a cell that holds several."""
+        return InputError(f"{self.place} {line}: a quote opens and does not close on the same line.")
 
 
 def _tidy(table: pa.Table, line: Ints, decimal_comma: bool) -> tuple[pa.Table, Ints]:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event
@@ -12,13 +12,15 @@ from typing import Self
 
 import duckdb
 import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from nodewake.connectors.files.readers import ReadingsFile
 from nodewake.connectors.readings.records import OFFSET, PARTITION
 from nodewake.connectors.readings.rejects import Reject
-from nodewake.connectors.readings.sources import Delivery, Position
+from nodewake.connectors.readings.sources import Delivery, Position, Source
+from nodewake.models.arrays import Ints
 from nodewake.models.errors import InputError, suggestion
 from nodewake.models.stream.readings import Progress
 
@@ -27,12 +29,13 @@ SORT_MEMORY = "1GB"
 
 
 @dataclass(frozen=True)
-class Recording:
+class Recording(Source):
     """Files that have been read once, so that any error in them has already been raised."""
 
     name: str
     folder: Path  # holds their records, unsorted, and their rejects
     places: tuple[str, ...]
+    columns: tuple[frozenset[str], ...]  # of each file, in lower case
     size: int  # in records
     zone: str | None  # as the first file that declares one does
     network: str | None = None
@@ -45,17 +48,18 @@ class Recording:
         rejects = self.rejects()
         while some := list(islice(rejects, RECORDS_PER_BATCH)):
             yield Delivery(ordered, rejects=some), start
-        for records in self.tables():
+        for records, shape in self._merged():
             if stop.is_set():
                 return
-            yield Delivery(ordered, records=[records]), start
+            tables = [self._as_written(records.filter(shape == one), one) for one in np.unique(shape)]
+            yield Delivery(ordered, records=tables), start
         yield Delivery(Progress(time.time(), ended=True)), start
 
     def tables(self) -> Iterator[pa.Table]:
         """Every record, in order of time."""
-        with self.relation() as records:
-            for batch in records.order(f'time, "{PARTITION}", "{OFFSET}", sensor').to_arrow_reader(RECORDS_PER_BATCH):
-                yield pa.Table.from_batches([batch])
+        for records, shape in self._merged():
+            for start, stop in pairwise([*np.flatnonzero(np.diff(shape, prepend=-1)), len(records)]):
+                yield self._as_written(records.slice(start, stop - start), shape[start])
 
     def rejects(self) -> Iterator[Reject]:
         with (self.folder / "rejects").open("rb") as file:
@@ -85,6 +89,17 @@ class Recording:
                 named = duckdb.ColumnExpression("network")
                 records = records.filter(named.isnull() | (named == duckdb.ConstantExpression(self.network)))
             yield records
+
+    def _merged(self) -> Iterator[tuple[pa.Table, Ints]]:
+        """Records in order of time, each with its shape: the number of the first file that has the same columns."""
+        shapes = np.array([self.columns.index(columns) for columns in self.columns])
+        with self.relation() as records:
+            for batch in records.order(f'time, "{PARTITION}", "{OFFSET}", sensor').to_arrow_reader(RECORDS_PER_BATCH):
+                yield pa.Table.from_batches([batch]), shapes[batch[PARTITION].to_numpy()]
+
+    def _as_written(self, records: pa.Table, shape: int) -> pa.Table:
+        """Without the empty columns that merging gave them, which would pass for channels with missing values."""
+        return records.select([name for name in records.column_names if name.lower() in self.columns[shape]])
 
 
 def distinct(records: duckdb.DuckDBPyRelation, column: str) -> list[str]:
@@ -117,4 +132,5 @@ def open_recording(paths: Sequence[Path], channel: str, zone: str | None) -> Ite
         if size == 0:
             raise InputError(f"There are no readings in {name}.")
         own_zone = next((file.own_zone for file in files if file.own_zone), None)
-        yield Recording(name, folder, tuple(file.place for file in files), size, own_zone)
+        places, columns = zip(*((file.place, file.columns) for file in files), strict=True)
+        yield Recording(name, folder, places, columns, size, own_zone)

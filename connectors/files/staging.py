@@ -24,8 +24,12 @@ def staged(folder: Path) -> Iterator[Path]:
         raise InputError(f"Cannot write {folder}: {error.strerror}.") from None
     try:
         yield stage
+        files = sorted(stage.iterdir())
+        for file in files:
+            if (folder / file.name).is_dir():
+                raise InputError(f"Cannot write {folder / file.name}: it is a folder.")
         folder.mkdir(parents=True, exist_ok=True)
-        for file in sorted(stage.iterdir()):
+        for file in files:
             file.replace(folder / file.name)
     finally:
         shutil.rmtree(stage)

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from kafka.errors import KafkaError
+from kafka.errors import KafkaError, RetriableError
 
 from nodewake.models.errors import InputError
 
@@ -43,6 +43,8 @@ class KafkaAddress:
     def connect(self, client: type[Client], **settings: Any) -> Client:
         settings |= {"bootstrap_servers": self.servers.split(","), "bootstrap_timeout_ms": CONNECT_TIMEOUT_MS}
         try:
-            return client(client_id="nodewake", metrics_enabled=False, **settings)  # type: ignore[call-arg]
-        except KafkaError:
+            return client(client_id="nodewake", **settings)  # type: ignore[call-arg]
+        except RetriableError:
             raise BrokerError(f"No Kafka broker answers at {self.servers}.") from None
+        except KafkaError as error:
+            raise BrokerError(f"Cannot connect to {self.servers}: {error}") from None

@@ -15,6 +15,7 @@ MAX_UNSENT_BYTES = 2**22
 PRODUCER_SETTINGS = {
     "acks": "all",
     "enable_idempotence": True,
+    "metrics_enabled": False,
     "batch_size": 2**17,
     "reconnect_backoff_max_ms": 2000,
     "max_block_ms": CONNECT_TIMEOUT_MS,

@@ -4,16 +4,15 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from threading import Event
 
-from kafka import KafkaConsumer, TopicPartition
+from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 from kafka.errors import KafkaError, RetriableError
 
 from nodewake.connectors import monitoring
 from nodewake.connectors.kafka.address import BrokerError, KafkaAddress
 from nodewake.connectors.readings.messages import Message
-from nodewake.connectors.readings.sources import Delivery, Position
+from nodewake.connectors.readings.sources import Delivery, Position, Source
 from nodewake.models.stream.readings import Progress
 
 log = logging.getLogger(__name__)
@@ -24,6 +23,7 @@ MAX_LEAD_MS = 1000
 CONSUMER_SETTINGS = {
     "auto_offset_reset": "earliest",
     "enable_auto_commit": False,
+    "metrics_enabled": False,
     "isolation_level": "read_committed",
     # A broker answers a connection's requests in order, so a waiting fetch delays the question about end offsets.
     "fetch_max_wait_ms": 50,
@@ -36,13 +36,13 @@ CONSUMER_SETTINGS = {
 }
 
 
-@dataclass(frozen=True)
-class KafkaSource:
-    address: KafkaAddress
+class KafkaSource(Source):
+    def __init__(self, address: KafkaAddress) -> None:
+        self.address, self.name = address, str(address)
 
-    @property
-    def name(self) -> str:
-        return str(self.address)
+    def identify(self) -> str:
+        with closing(self.address.connect(KafkaAdminClient)) as admin:
+            return f"{admin.describe_cluster()['cluster_id']}/{self.address.topic}"
 
     def place(self, partition: int, offset: int) -> str:
         return f"topic {self.address.topic}, partition {partition}, offset {offset}"

@@ -3,13 +3,14 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 
-from nodewake.connectors.readings.records import as_text, field_name, to_json, to_records
+from nodewake.connectors.readings.records import as_text, field_name, row_as_json, to_json, to_records
 from nodewake.connectors.readings.rejects import Unusable
 
 _ARROW_STREAM, _ARROW_FILE = b"\xff\xff\xff\xff", b"ARROW1"
@@ -49,11 +50,12 @@ def decode(messages: Sequence[Message], zone: str | None, refuse: RefuseMessage)
     for names, group in objects.items():
         sent_in, items = zip(*group, strict=True)
         columns = {field_name(name): _column([item[name] for item in items]) for name in names}
-        yield _records(pa.table(columns or {"time": pa.nulls(len(items))}), sent_in, zone, refuse, items.__getitem__)
+        table = pa.table(columns or {"time": pa.nulls(len(items))})
+        yield _records(table, sent_in, zone, refuse, partial(_item_as_json, items))
     for parts in batches.values():
         table = pa.concat_tables(table for _, table in parts).combine_chunks()
         rows_sent_in = [message for message, part in parts for message in [message] * len(part)]
-        yield _records(table, rows_sent_in, zone, refuse, _row_reader(table))
+        yield _records(table, rows_sent_in, zone, refuse, partial(row_as_json, table))
 
 
 def to_arrow(table: pa.Table, max_bytes: int) -> Iterator[bytes]:
@@ -70,15 +72,15 @@ def to_arrow(table: pa.Table, max_bytes: int) -> Iterator[bytes]:
 
 
 def _records(
-    table: pa.Table, sent_in: Sequence[Message], zone: str | None, refuse: RefuseMessage, raw: Callable[[int], object]
+    table: pa.Table, sent_in: Sequence[Message], zone: str | None, refuse: RefuseMessage, raw: Callable[[int], str]
 ) -> pa.Table:
     partition = np.fromiter((message.partition for message in sent_in), np.int64, len(sent_in))
     offset = np.fromiter((message.offset for message in sent_in), np.int64, len(sent_in))
-    return to_records(table, partition, offset, zone, lambda row, cause: refuse(sent_in[row], cause, to_json(raw(row))))
+    return to_records(table, partition, offset, zone, lambda row, cause: refuse(sent_in[row], cause, raw(row)))
 
 
-def _row_reader(table: pa.Table) -> Callable[[int], object]:
-    return lambda row: {name: as_text(table[name].slice(row, 1))[0].as_py() for name in table.column_names}
+def _item_as_json(items: Sequence[object], row: int) -> str:
+    return to_json(items[row])
 
 
 def _read_json(body: bytes) -> object:
@@ -99,7 +101,9 @@ def _read_arrow(body: bytes) -> pa.Table:
     try:
         table = (pa.ipc.open_file if body.startswith(_ARROW_FILE) else pa.ipc.open_stream)(body).read_all()
         table.validate(full=True)
-        return pa.table(dict(zip(map(field_name, table.column_names), table.columns, strict=True)))
+        # Anything but numbers and stamps becomes text here, since other types may not join with another message's.
+        columns = (column if pa.types.is_primitive(column.type) else as_text(column) for column in table.columns)
+        return pa.table(dict(zip(map(field_name, table.column_names), columns, strict=True)))
     except (pa.ArrowException, OSError, ValueError) as error:
         raise Unusable("malformed", f"The message is a damaged Arrow batch: {error}.") from None
 

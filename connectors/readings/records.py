@@ -56,9 +56,8 @@ def to_records(table: pa.Table, partition: Ints, offset: Ints, zone: str | None,
 
 def parse_times(column: pa.Array, zone: str | None, refuse: Refuse) -> tuple[Ints, Bools]:
     """Microseconds since the epoch, and which rows have them. Each distinct stamp is parsed once."""
-    if pa.types.is_timestamp(column.type) and column.type.tz:
-        column = column.cast(pa.timestamp(column.type.unit, "UTC"))
-    stamps = pc.unique(column) if _is_plain(column.type) else pc.unique(column := as_text(column))
+    column = column if pa.types.is_timestamp(column.type) else as_text(column)
+    stamps = pc.unique(column)
     parsed, causes = np.zeros(len(stamps), np.int64), {}
     for index, stamp in enumerate(as_text(stamps).to_pylist()):
         try:
@@ -74,10 +73,12 @@ def parse_times(column: pa.Array, zone: str | None, refuse: Refuse) -> tuple[Int
 
 def as_text(column: pa.Array) -> pa.Array:
     """Trimmed text, with null for what is empty."""
+    if pa.types.is_timestamp(column.type) and column.type.tz:
+        column = column.cast(pa.timestamp(column.type.unit, "UTC"))
     try:
         text = pc.utf8_trim_whitespace(column.cast(pa.string()))
     except pa.ArrowException:  # lists, structures and bytes, which no network will take
-        text = pa.array([None if cell is None else str(cell) for cell in column.to_pylist()], pa.string())
+        text = pc.if_else(column.is_valid(), f"<{column.type}>", None)
     return pc.if_else(pc.equal(text, ""), None, text)
 
 
@@ -113,30 +114,25 @@ def for_export(records: pa.Table) -> pa.Table:
 
 
 def to_dicts(records: pa.Table) -> list[dict[str, Any]]:
-    """Records as a sender would write them, without their missing fields."""
-    columns = {}
-    for name in records.drop_columns([PARTITION, OFFSET]).column_names:
-        column = records[name]
-        columns[name] = (shortest(column) if column.type == pa.float32() else column).to_pylist()
+    """Records as a sender would write them."""
+    columns = {name: _plain(records[name]) for name in records.drop_columns([PARTITION, OFFSET]).column_names}
     stamps = {time_us: format_time(time_us) for time_us in set(columns["time"])}
     columns["time"] = [stamps[time_us] for time_us in columns["time"]]
-    rows = zip(*columns.values(), strict=True)
-    return [
-        # JSON has no infinity, and null would pass it off as missing. NaN alone differs from itself.
-        {name: str(cell) if cell in _INFINITIES else cell for name, cell in cells if cell is not None and cell == cell}
-        for cells in (zip(columns, row, strict=True) for row in rows)
-    ]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def row_as_json(table: pa.Table, row: int) -> str:
+    return to_json({name: as_text(table[name].slice(row, 1))[0].as_py() for name in table.column_names})
 
 
 def to_json(record: object) -> str:
     return msgspec.json.encode(record, enc_hook=str).decode()
 
 
-_INFINITIES = {np.inf, -np.inf}
-
-
-def _is_plain(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_timestamp(kind) or pa.types.is_string(kind))
+def _plain(column: pa.Array) -> list[Any]:
+    cells = (shortest(column) if column.type == pa.float32() else column).to_pylist()
+    # JSON has no infinity, and would write it as null, which means missing.
+    return [str(cell) if cell in (np.inf, -np.inf) else cell for cell in cells]
 
 
 def _is_row_number(name: str) -> bool:

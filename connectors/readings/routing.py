@@ -92,7 +92,7 @@ class Router:
                 f"Its {channel} is not {'0 or 1' if channel == SWITCH_CHANNEL else 'a finite number'}.",
             )
         readings = Readings(time_us, sensor, value, records[PARTITION].to_numpy(), records[OFFSET].to_numpy())
-        return readings[usable & ~np.isnan(value).all(axis=1)]
+        return readings[usable]
 
     def _values(self, network: str, records: pa.Table, drop: Callable[[Bools, Code, str], None]) -> Floats:
         channels = self.layouts[network].channels
@@ -105,23 +105,19 @@ class Router:
         if not others:
             return value
 
-        empty = np.isnan(value).all(axis=1)
-        extra = np.stack([as_numbers(records[name], name) for name in others.values()], axis=1)  # [record, field]
-        numbers, given = np.isfinite(extra).sum(axis=1), ~np.isnan(extra).all(axis=1)
-        if channels == (UNNAMED_CHANNEL,) and matched[0][1] is None:
-            names = ", ".join(others.values())
-            drop(numbers > 1, "unknown_channel", f"The model takes one channel, and it has several: {names}.")
-            value[given, 0] = np.where(np.isfinite(extra), extra, np.inf).min(axis=1)[given]
-            return value
-        if all(name is None for _, name in matched):
-            drop(
-                np.asarray(empty & given),
-                "unknown_channel",
-                f"It has none of the network's channels: {', '.join(channels)}.",
-            )
-        else:
+        if any(name is not None for _, name in matched):
             self._mention(network, others.values())
-        return value
+            return value
+
+        extra = np.stack([as_numbers(records[name], name) for name in others.values()], axis=1)  # [record, field]
+        if channels != (UNNAMED_CHANNEL,):
+            given = np.asarray(~np.isnan(extra).all(axis=1))
+            drop(given, "unknown_channel", f"It has none of the network's channels: {', '.join(channels)}.")
+            return value
+        # Text is no channel, but an empty field may be one, and then a number beside it is another.
+        several = (~np.isinf(extra)).sum(axis=1) > 1
+        drop(several, "unknown_channel", f"The model takes one channel, and it has {', '.join(others.values())}.")
+        return extra.min(axis=1, keepdims=True, where=~np.isinf(extra), initial=np.inf)  # type: ignore[no-any-return]
 
     def _mention(self, network: str, fields: Iterable[str]) -> None:
         for name in fields:

@@ -1,9 +1,9 @@
 """What every source of readings provides."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from threading import Event
-from typing import Protocol
 
 import pyarrow as pa
 
@@ -25,14 +25,19 @@ class Delivery:
     rejects: Sequence[Reject] = ()
 
 
-class Source(Protocol):
+class Source(ABC):
     """A description of where readings are. It holds no connection, so it can be sent to a worker."""
 
-    @property
-    def name(self) -> str: ...
+    name: str
 
+    def identify(self) -> str:
+        """What its positions are positions in, however its address is spelled."""
+        return self.name
+
+    @abstractmethod
     def read(self, start: Position, stop: Event) -> Iterator[tuple[Delivery, Position]]:
         """Deliveries, each with the position after it, until the input ends or `stop` is set."""
 
+    @abstractmethod
     def place(self, partition: int, offset: int) -> str:
         """Where a person would look for a reading."""

@@ -23,6 +23,7 @@ EVENT_FRAMES = 4  # an event is judged on this many frames, or on fewer if it en
 KEPT_FRAMES = max(MEMORY_FRAMES, BASELINE_FRAMES + EVENT_FRAMES)
 FRAMES_AT_ONCE = 1024  # keeps the trigger's arrays in the processor's cache
 PRESENT_SHARE = 0.3  # of its peak, above which a change has begun and below which it has ended
+MIN_LIVE_PU = 0.3
 MAX_FAULT_US = 5 * US  # voltages that have not recovered by then are the new normal
 
 
@@ -76,6 +77,15 @@ class FaultFinder:
                 state = self._blank()
             faults += self._follow(state, snapshots[start:stop])
         return state, faults
+
+    def why_blind(self, snapshots: Snapshots) -> str | None:
+        """Why no fault could show in snapshots like these, if none could."""
+        magnitude_pu, _ = self._probes.read(snapshots)
+        if not snapshots.fresh.any() or (magnitude_pu > MIN_LIVE_PU).any():
+            return None
+        if np.isnan(magnitude_pu).all():
+            return "no reading has both a magnitude within ten times the grid model's and an angle"
+        return "every voltage is far below the grid model's. Either the grid is dead, or they are not in volts"
 
     def _blank(self) -> FaultState:
         none = np.empty((0, len(self._probes.cell)))

@@ -18,7 +18,7 @@ from nodewake.models.stream.timing import Timing, TimingSettings, gaps_us, infer
 from nodewake.models.stream.watermark import PAUSE_S, Votes, Watermark
 
 CELLS_PER_BATCH = 2**16
-STAMPS_TO_INFER_TICK = 16
+STAMPS_TO_INFER_TICK = 10
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,7 @@ class SnapshotBuilder:
 
     def add(self, state: BuilderState, readings: Readings, progress: Progress) -> Iterator[Snapshots | Refused]:
         """Takes one batch, which may be empty, and yields what it settles. `state` changes as it goes."""
+        readings = readings[np.flatnonzero(~np.isnan(readings.value).all(axis=1))]
         state.watermark.hear(readings[~self.layout.is_switch[readings.sensor]], progress.clock_s)
         if state.tick_s is not None:
             tick = tick_of(readings.time_us, state.tick_s)
@@ -90,10 +91,11 @@ class SnapshotBuilder:
             return int(tick.max())
         if progress.ordered:
             return int(tick.max()) - 1
-        watermark_us = state.watermark.time_us(progress)
-        closed = state.closed_tick
-        if watermark_us > NEVER:
-            closed = max(closed, last_tick_before(watermark_us - timing.lateness_us, timing.tick_s))
+        passed = last_tick_before(state.watermark.time_us(progress) - timing.lateness_us, timing.tick_s)
+        # Only ticks with readings close, so a watermark that jumps ahead and comes back has made nothing late.
+        closed = int(tick[tick <= passed].max(initial=state.closed_tick))
+        if closed == NEVER and passed + 1 == tick.min():  # the first tick of all has none before it to wait for
+            closed = passed
         # Behind unread records there is no hurry, and they may hold readings that nothing else hints at.
         if not progress.unread:
             closed = max(closed, self._last_silent(state, tick, timing, progress.clock_s))
@@ -105,7 +107,8 @@ class SnapshotBuilder:
         silent = clock_s - state.arrived_s >= max(timing.lateness_s, PAUSE_S)
         if not silent.any():
             return NEVER
-        overdue = last_tick_before(state.watermark.network.reached_us(clock_s) - timing.lateness_us, timing.tick_s)
+        now_us = min(state.watermark.network.reached_us(clock_s), int(clock_s * US))
+        overdue = last_tick_before(now_us - timing.lateness_us, timing.tick_s)
         return int(tick[(tick <= overdue) & (tick < tick[~silent].min(initial=-NEVER))].max(initial=NEVER))
 
     def _complete_ticks_after(self, closed: int, state: BuilderState, tick: Ints, timing: Timing) -> int:
@@ -144,6 +147,6 @@ class SnapshotBuilder:
         enough_us = stamps[rank == STAMPS_TO_INFER_TICK - 1, 1]
         if len(enough_us):
             return infer_tick(gaps_us(readings[readings.time_us < enough_us.min()]))
-        if progress.ended or (silent and (rank >= 3).any()):
+        if progress.ended:
             return infer_tick(gaps_us(readings)) if rank.any() else Fraction(1)
         return None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from nodewake.models.arrays import Floats, Ints
+from nodewake.models.arrays import Bools, Floats, Ints
 from nodewake.models.stream.readings import Progress, Readings
 from nodewake.models.stream.ticks import NEVER, US
 
@@ -36,10 +36,15 @@ class Votes:
         stamps = np.concatenate([self.last_two_us, time_us])
         self.last_two_us = np.array([stamps[stamps != stamps[-1]][-1], stamps[-1]])
 
+    @property
+    def voters(self) -> Bools:  # [sensor]
+        heard = self.turn > 0
+        recent: Bools = self.turn.max() - self.turn < VOTE_ROUNDS * heard.sum()
+        return heard & recent
+
     def reached_us(self, clock_s: float | None = None) -> int:
         """The latest time that most voters have reached; given a clock, counting the time since each was heard."""
-        heard = self.turn > 0
-        voters = heard & (self.turn.max() - self.turn < VOTE_ROUNDS * heard.sum())
+        voters = self.voters
         stamps = self.stamp_us[voters]
         if len(stamps) == 0:
             return NEVER
@@ -69,7 +74,9 @@ class Watermark:
             self.partitions[partition].hear(readings.sensor[own], readings.time_us[own], clock_s)
 
     def time_us(self, progress: Progress) -> int:
-        limits = (self._limit_us(partition, progress) for partition in progress.partitions)
+        limits = [self._limit_us(partition, progress) for partition in progress.partitions]
+        if self.network.voters.mean() <= 0.5:  # the few that report may be those whose clocks are wrong
+            limits.append(int(progress.clock_s * US))
         return min([self.network.reached_us(), *(limit for limit in limits if limit is not None)])
 
     def _limit_us(self, partition: int, progress: Progress) -> int | None:

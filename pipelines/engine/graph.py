@@ -14,6 +14,7 @@ from apache_beam.transforms.userstate import ReadModifyWriteStateSpec, UserState
 from apache_beam.utils.windowed_value import WindowedValue
 
 from nodewake.connectors.readings.sources import Source
+from nodewake.models.errors import InputError
 from nodewake.pipelines.transforms.sources import ReadSource
 
 
@@ -30,7 +31,7 @@ class Collection(Receiver):
 
 class Graph(PipelineVisitor):
     def __init__(self, pipeline: beam.Pipeline, state: UserStateContext) -> None:
-        self.sources: list[tuple[Source, Collection]] = []
+        self.sources: dict[str, tuple[Source, Collection]] = {}  # by identity
         self.steps: list[DoFnRunner] = []  # each after those that feed it
         self._state = state
         self._state_names: set[str] = set()
@@ -41,7 +42,10 @@ class Graph(PipelineVisitor):
     def enter_composite_transform(self, node: AppliedPTransform) -> None:
         # The engine drives a source itself, so that it can save its position.
         if isinstance(node.transform, ReadSource):
-            self.sources.append((node.transform.source, self._collections[node.outputs[None]]))
+            source = node.transform.source
+            other, _ = self.sources.setdefault(source.identify(), (source, self._collections[node.outputs[None]]))
+            if other is not source:
+                raise InputError(f"{other.name} and {source.name} are the same source. Write them the same way.")
             self._reading = True
 
     def leave_composite_transform(self, node: AppliedPTransform) -> None:

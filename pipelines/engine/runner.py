@@ -1,7 +1,7 @@
 """Runs a pipeline in this process until its sources end or it is stopped."""
 
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping
 from contextlib import ExitStack, closing, suppress
 from queue import Empty, Full, Queue
 from threading import Event, Thread
@@ -29,17 +29,17 @@ class EmbeddedRunner(PipelineRunner):
         saved = self.folder.load() if self.folder else Checkpoint()
         positions, state = saved.positions, KeyedState(saved.states)
         graph = Graph(pipeline, state)
-        outputs = {source.name: output for source, output in graph.sources}
+        sources = {identity: source for identity, (source, _) in graph.sources.items()}
         with ExitStack() as cleanup:
             for step in graph.steps:
                 step.setup()
                 cleanup.callback(step.teardown)
                 step.start()
-            deliveries = _interleave([source for source, _ in graph.sources], positions, self.stop)
+            deliveries = _interleave(sources, positions, self.stop)
             due_s = time.monotonic() + CHECKPOINT_EVERY_S
-            for name, delivery, position in cleanup.enter_context(closing(deliveries)):
-                outputs[name].receive(GlobalWindows.windowed_value(delivery))
-                positions[name] = position
+            for identity, delivery, position in cleanup.enter_context(closing(deliveries)):
+                graph.sources[identity][1].receive(GlobalWindows.windowed_value(delivery))
+                positions[identity] = position
                 if self.folder and time.monotonic() >= due_s:
                     self._checkpoint(graph, state, positions)
                     due_s = time.monotonic() + CHECKPOINT_EVERY_S
@@ -59,7 +59,7 @@ class EmbeddedRunner(PipelineRunner):
 
 
 def _interleave(
-    sources: Sequence[Source], positions: dict[str, Position], stop: Event
+    sources: Mapping[str, Source], positions: dict[str, Position], stop: Event
 ) -> Generator[tuple[str, Delivery, Position]]:
     """Reads each source on a thread of its own, at most two deliveries ahead."""
     queue: Queue[tuple[str, Delivery, Position] | Exception | None] = Queue(maxsize=1)
@@ -71,15 +71,15 @@ def _interleave(
                 return queue.put(item, timeout=_WAKE_S)
         return None
 
-    def pump(source: Source, start: Position) -> None:
+    def pump(identity: str, start: Position) -> None:
         try:
-            for delivery, position in source.read(start, done):
-                put((source.name, delivery, position))
+            for delivery, position in sources[identity].read(start, done):
+                put((identity, delivery, position))
             put(None)
         except Exception as error:
             put(error)
 
-    threads = [Thread(target=pump, args=(source, positions.get(source.name, {})), daemon=True) for source in sources]
+    threads = [Thread(target=pump, args=(name, positions.get(name, {})), daemon=True) for name in sources]
     for thread in threads:
         thread.start()
     try:

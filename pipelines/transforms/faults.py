@@ -1,5 +1,6 @@
 """From snapshots to alerts about faults."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,15 +15,17 @@ from nodewake.pipelines.networks import Network
 from nodewake.pipelines.transforms.coders import state_spec
 from nodewake.pipelines.transforms.snapshots import NetworkSnapshots
 
+log = logging.getLogger(__name__)
+
 
 @dataclass
-class _Carried:
+class FaultWatch:
     model: str
-    watch: FaultState | None
+    finding: FaultState | None
     alerts: OpenAlerts
 
 
-_STATE = beam.DoFn.StateParam(state_spec("faults", _Carried))
+_STATE = beam.DoFn.StateParam(state_spec("faults", FaultWatch))
 
 
 class LocateFaults(beam.PTransform[PCollection[NetworkSnapshots], PCollection[Alert]]):
@@ -36,16 +39,22 @@ class LocateFaults(beam.PTransform[PCollection[NetworkSnapshots], PCollection[Al
 class _Locate(beam.DoFn):
     def __init__(self, networks: Sequence[Network]) -> None:
         self.models = {network.name: network.models.grid for network in networks if network.models.grid}
+        self.checked: set[str] = set()
 
     def process(self, element: NetworkSnapshots, stored: Any = _STATE) -> Iterator[Alert]:
         network, snapshots = element
         if network not in self.models:
             return
         finder = self.models[network].load()
-        carried = stored.read() or _Carried(finder.id, None, OpenAlerts())
-        watch = carried.watch if carried.model == finder.id else None
-        watch, faults = finder.advance(watch, snapshots.select(finder.layout))
-        alerts = carried.alerts.update(network, finder.id, faults, int(snapshots.time_us[-1]))
-        stored.write(_Carried(finder.id, watch, carried.alerts))
+        watch = stored.read() or FaultWatch(finder.id, None, OpenAlerts())
+        finding = watch.finding if watch.model == finder.id else None
+        snapshots = snapshots.select(finder.layout)
+        if network not in self.checked:
+            self.checked.add(network)
+            if cause := finder.why_blind(snapshots):
+                log.warning("%s: no fault can be found in its first readings, since %s.", network, cause)
+        finding, faults = finder.advance(finding, snapshots)
+        alerts = watch.alerts.update(network, finder.id, faults, int(snapshots.time_us[-1]))
+        stored.write(FaultWatch(finder.id, finding, watch.alerts))
         monitoring.ALERTS.labels(network, "fault").inc(sum(alert.revision == 1 for alert in alerts))
         yield from alerts

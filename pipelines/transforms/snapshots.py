@@ -16,7 +16,7 @@ from nodewake.models.stream.snapshots import Snapshots
 from nodewake.models.stream.ticks import US
 from nodewake.pipelines.networks import Network
 from nodewake.pipelines.transforms.coders import state_spec
-from nodewake.pipelines.transforms.sources import REJECTS, NetworkReadings
+from nodewake.pipelines.transforms.sources import KEYED, REJECTS, NetworkReadings
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,9 @@ class BuildSnapshots(beam.PTransform[PCollection[NetworkReadings], Built]):
         self.networks = networks
 
     def expand(self, readings: PCollection[NetworkReadings]) -> Built:
-        outputs = readings | beam.ParDo(_Build(self.networks)).with_outputs(REJECTS, main="snapshots")
+        outputs = readings | beam.ParDo(_Build(self.networks)).with_output_types(KEYED).with_outputs(
+            REJECTS, main="snapshots"
+        )
         return Built(outputs.snapshots, outputs[REJECTS])
 
 

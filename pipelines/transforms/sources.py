@@ -16,6 +16,7 @@ from nodewake.models.stream.readings import Progress, Readings
 from nodewake.pipelines.networks import Network
 
 REJECTS = "rejects"
+KEYED = tuple[str, Any]  # tells a runner to encode keys as text, which is deterministic
 NetworkReadings = tuple[str, tuple[Readings, Progress]]
 
 
@@ -54,7 +55,8 @@ class ReadReadings(beam.PTransform[PBegin, Decoded]):
         decoded = [
             begin
             | f"Read {number}" >> ReadSource(networks[0].source)
-            | f"Decode {number}" >> beam.ParDo(_Decode(networks)).with_outputs(REJECTS, main="readings")
+            | f"Decode {number}"
+            >> beam.ParDo(_Decode(networks)).with_output_types(KEYED).with_outputs(REJECTS, main="readings")
             for number, networks in enumerate(sharing.values())
         ]
         readings = [outputs.readings for outputs in decoded] | "All readings" >> beam.Flatten()

@@ -27,7 +27,7 @@ class Job:
 
     @contextmanager
     def running(self):
-        process = subprocess.Popen([self.command, "run", self.path])
+        self.process = process = subprocess.Popen([self.command, "run", self.path])
         try:
             self.wait_for("/readyz", 200)
             yield process
@@ -37,7 +37,7 @@ class Job:
 
     def wait_for(self, path, status):
         deadline = time.monotonic() + 90
-        while time.monotonic() < deadline:
+        while self.process.poll() is None and time.monotonic() < deadline:
             try:
                 response = urlopen(f"http://127.0.0.1:{self.port}{path}", timeout=30)
             except HTTPError as error:

@@ -14,7 +14,7 @@ from nodewake.connectors.checkpoints import StateFolder
 from nodewake.connectors.outputs.formats import json_messages
 from nodewake.connectors.outputs.sinks import Callback, JsonLinesSink
 from nodewake.connectors.readings.messages import Message
-from nodewake.connectors.readings.sources import Delivery
+from nodewake.connectors.readings.sources import Delivery, Source
 from nodewake.models.errors import InputError
 from nodewake.models.stream.readings import Progress
 from nodewake.models.stream.timing import TimingSettings
@@ -26,7 +26,7 @@ LATENESS_S = {"roads": 700, "feeder": 0.1}
 
 
 @dataclass
-class Script:
+class Script(Source):
     """A source that delivers what it is given."""
 
     deliveries: list
@@ -109,6 +109,20 @@ def test_a_restart_after_every_delivery_changes_no_output(networks, expected, na
     deliveries, folder = deliver(readings, batch=17), StateFolder(tmp_path)
     runs = [watch(name, models, deliveries[: count + 1], folder) for count in range(len(deliveries))]
     assert [output for outputs in runs for output in outputs] == expected[name]
+
+
+@pytest.mark.parametrize(("factors", "cause"), [({"mag": 1e-3, "deg": 1}, "not in volts"), ({"mag": 1}, "an angle")])
+def test_phasors_that_can_show_no_fault_are_not_an_all_clear(networks, caplog, factors, cause):
+    models, readings = networks["feeder"]
+    spoiled = [
+        {"sensor": reading["sensor"], "time": reading["time"]}
+        | {f"va_{part}": reading[f"va_{part}"] * factor for part, factor in factors.items()}
+        for reading in readings
+    ]
+    watch("feeder", models, deliver(readings))
+    assert "no fault can be found" not in caplog.text
+    watch("feeder", models, deliver(spoiled))
+    assert cause in caplog.text
 
 
 def test_a_checkpoint_of_another_tick_is_refused(networks, tmp_path):

@@ -1,5 +1,6 @@
 import gzip
 from fractions import Fraction
+from threading import Event
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +10,7 @@ import pytest
 from nodewake.connectors.files import readers
 from nodewake.connectors.files.recording import open_recording
 from nodewake.connectors.files.survey import survey_layout, survey_tick
-from nodewake.connectors.readings.records import OFFSET, as_numbers
+from nodewake.connectors.readings.records import OFFSET, as_numbers, fields_of
 from nodewake.models.errors import InputError
 from nodewake.models.stream.snapshots import Layout
 
@@ -20,7 +21,7 @@ EXPECTED = [(0, "007", 41.5), (0, "7", 60), (300, "7", 0)]
 
 def read(*paths, zone=None):
     with open_recording(paths, "speed", zone) as recording:
-        table = pa.concat_tables(recording.tables())
+        table = pa.concat_tables(recording.tables(), promote_options="default")
         seconds = (table["time"].to_numpy() - START_US) / 1e6
         assert np.all(np.diff(seconds) >= 0)
         rows = zip(seconds, table["sensor"].to_pylist(), as_numbers(table["speed"], "speed"), strict=True)
@@ -70,6 +71,15 @@ def test_files_of_different_shapes_are_merged_by_time(tmp_path, write):
     assert read(tmp_path / "7.parquet", write("Speed,sensor,time\n41.5,007,1772323200000\n")) == (EXPECTED, [])
 
 
+def test_a_file_gets_no_empty_columns_from_the_others(write):
+    paths = write(LONG, "speed.csv"), write(LONG.replace("speed", "velocity"), "velocity.csv")
+    with open_recording(paths, "value", None) as recording:
+        in_order = [(fields_of(table.column_names), len(table)) for table in recording.tables()]
+        delivery, _ = next(recording.read({}, Event()))
+    assert in_order == [(["speed"], 2), (["velocity"], 2), (["speed"], 1), (["velocity"], 1)]
+    assert [fields_of(table.column_names) for table in delivery.records] == [["speed"], ["velocity"]]
+
+
 def test_bad_lines_are_rejected_by_number_across_blocks(write, monkeypatch):
     monkeypatch.setattr(readers, "CELLS_PER_BATCH", 64)
     lines = {number: f"s,{1772323200 + number},{number}" for number in range(3, 200)}
@@ -95,8 +105,12 @@ def test_bad_lines_are_rejected_by_number_across_blocks(write, monkeypatch):
         ("sensor,time,speed\n7,2026-03-01 00:00,1\n", "r.csv", "line 2: .* no zone. Give it with --timezone"),
         ("sensor,time,speed\n7,03/04/2026 00:00,1\n", "r.csv", "line 2: The time '03/04/2026 00:00' is not like"),
         (LONG.encode("utf-16"), "r.csv", "not UTF-8"),
+        (LONG.encode() + b"7,1772323200,1\n" * 9000 + b"caf\xe9\n", "r.csv", "not UTF-8"),
+        (LONG.replace("41.5", '"41.5'), "r.csv", "line 3: a quote opens"),
+        (LONG.replace("007", '"007'), "r.csv", "line 3: a quote opens"),
         (b"PAR1 cut short", "r.parquet", "Cannot read"),
     ],
+    ids=lambda value: str(value)[:40],
 )
 def test_a_wrong_file_is_named_with_its_cause(write, content, name, message):
     with pytest.raises(InputError, match=message) as error:

@@ -93,6 +93,13 @@ def test_it_waits_for_a_topic_and_follows_added_partitions(broker):
         assert until_drained(deliveries, 1)[0] == [(1, 0, b"b")]
 
 
+def test_a_topic_has_one_identity_however_its_broker_is_spelled(broker):
+    address = broker.topic()
+    respelled = replace(address, servers=f"localhost:{broker.port}")
+    assert KafkaSource(address).identify() == KafkaSource(respelled).identify()
+    assert KafkaSource(address).identify() != KafkaSource(broker.topic()).identify()
+
+
 def test_an_offset_that_is_gone_is_reported(broker, caplog):
     address = broker.topic()
     produce(address, [b"a"])

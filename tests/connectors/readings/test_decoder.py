@@ -118,9 +118,25 @@ def test_a_local_time_is_never_guessed(stamp, word):
 
 def test_a_model_of_the_channel_value_takes_one_channel_of_any_name():
     layouts = {"roads": Layout(("7",), ("value",))}
-    readings, (reject,) = decode(reading(road="I-5"), reading(flow=3), layouts=layouts)
+    bodies = reading(road="I-5"), reading(flow=3), reading(speed=None, lanes=3), reading(speed="fast")
+    readings, rejects = decode(*bodies, layouts=layouts)
     assert readings["roads"].value.tolist() == [[41.5]]
-    assert (reject.code, reject.source[-1]) == ("unknown_channel", "1")
+    assert [reject.code for reject in rejects] == ["unknown_channel", "unknown_channel", "bad_value"]
+
+
+def test_arrow_batches_of_any_column_types_share_a_poll():
+    def batch(prefix):
+        names = pa.array(["7", None, *(f"{prefix}{number}" for number in range(98))])
+        odd = {
+            "seen": pa.array([0] * 100, pa.timestamp("s", "UTC+01:00")),
+            "log": pa.array([[2**62]] * 100, pa.list_(pa.timestamp("s"))),
+            "twins": pa.StructArray.from_arrays([pa.array(range(100))] * 2, ["a", "a"]),
+        }
+        sensors = pa.DictionaryArray.from_arrays(pa.array(range(100), pa.int8()), names)
+        return arrow(sensor=sensors, time=[NOON] * 100, speed=[1.0] * 100, **odd)
+
+    readings, rejects = decode(batch("a"), batch("b"))
+    assert (readings["roads"].offset.tolist(), len(rejects)) == ([0, 1], 198)
 
 
 def test_networks_share_a_source_by_sensor_or_by_name():

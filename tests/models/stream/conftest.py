@@ -15,13 +15,13 @@ START_S = 1_772_323_200
 class Stream:
     """Drives a builder with (seconds, sensor, value...) tuples, counting time from a round moment."""
 
-    def __init__(self, sensors=3, channels=1, tick_s=10, lateness_s=15, max_gap_s=None, switches=()):
+    def __init__(self, sensors=3, channels=1, tick_s=10, lateness_s=15, max_gap_s=None, switches=(), clock_s=1e6):
         layout = Layout(tuple(map(str, range(sensors))), tuple("xyz"[:channels]), switches)
         settings = TimingSettings(tick_s and Fraction(tick_s), lateness_s, max_gap_s)
         self.builder = SnapshotBuilder(layout, settings)
         self.state = self.builder.start()
         self.parts, self.late, self.conflicts = [], [], []
-        self.clock_s = 0.0
+        self.clock_s = START_S + clock_s
 
     def send(self, *records, partition=0, wait_s=0.0, **progress):
         self.clock_s += wait_s

@@ -130,6 +130,27 @@ def test_a_sensor_whose_clock_runs_ahead_moves_nothing(stream):
     assert 270 <= running.closed[-1] <= 290
 
 
+@pytest.mark.parametrize(("lateness_s", "clock_s", "wait_s"), [(15, 1e6, 1), (5, 1e6, 1), (5, 0, 9)])
+def test_one_frame_from_the_future_makes_nothing_late(stream, lateness_s, clock_s, wait_s):
+    running = steady(stream, lateness_s=lateness_s, clock_s=clock_s).send_tick(3660).send(wait_s=wait_s)
+    assert running.send_tick(60).closed[-1] == 60
+    assert not running.late
+
+
+def test_a_wrong_clock_that_reports_alone_moves_nothing_past_the_wall_clock(stream):
+    running = stream(sensors=8, clock_s=0)
+    for seconds in range(0, 100, 10):
+        running.send((seconds + 3600, 0, 7), wait_s=10)
+    for seconds in range(100, 200, 10):
+        running.send_tick(seconds, range(1, 8), wait_s=10)
+    assert not running.late
+    assert running.closed[0] == 100
+
+
+def test_a_reading_with_no_value_makes_no_snapshot(stream):
+    assert stream().send((0, 0, 1), (10, 0, NAN), ended=True).closed == [0]
+
+
 def test_a_jump_counts_once_most_sensors_confirm_it(stream):
     running = steady(stream, sensors=5).send_tick(60, [0]).send_tick(9000, [0, 1])
     assert running.closed[-1] == 50

@@ -8,6 +8,7 @@ from apache_beam.transforms.userstate import BagStateSpec, TimerSpec, on_timer
 
 from nodewake.connectors.checkpoints import StateFolder
 from nodewake.connectors.outputs.sinks import Sink
+from nodewake.connectors.readings.sources import Source
 from nodewake.pipelines.engine import runner
 from nodewake.pipelines.engine.runner import EmbeddedRunner
 from nodewake.pipelines.transforms.coders import state_spec
@@ -19,9 +20,12 @@ BAG = beam.DoFn.StateParam(BagStateSpec("bag", beam.coders.VarIntCoder()))
 
 
 @dataclass
-class Numbers:
+class Numbers(Source):
     until: int
     name = "numbers"
+
+    def place(self, partition, offset):
+        return str(offset)
 
     def read(self, start, stop):
         for number in range(start.get(0, 0), self.until):
