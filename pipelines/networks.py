@@ -9,6 +9,8 @@ from functools import cache, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from threadpoolctl import threadpool_limits
+
 from nodewake.connectors.readings.sources import Source
 from nodewake.models.errors import InputError
 from nodewake.models.stream.snapshots import Layout
@@ -47,6 +49,8 @@ class GridModel:
         from nodewake.connectors.grids.load import load_fault_finder
 
         finder = load_fault_finder(self.grid, self.sensors)
+        # The locator's matrices are small, and BLAS threads make it more than twice as slow.
+        threadpool_limits(1, user_api="blas")
         for assumption in finder.assumptions:
             log.info("%s: %s", Path(self.grid).name, assumption)
         return finder

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 POLL_MS = 250
 ASK_TIMEOUT_MS = 2000
+FRESH_S = 0.5
 MAX_LEAD_MS = 1000
 CONSUMER_SETTINGS = {
     "auto_offset_reset": "earliest",
@@ -49,7 +50,7 @@ class KafkaSource(Source):
 
     def read(self, start: Position, stop: Event) -> Iterator[tuple[Delivery, Position]]:
         with closing(self.address.connect(KafkaConsumer, **CONSUMER_SETTINGS)) as consumer:
-            reader = _Reader(consumer, self.address, dict(start))
+            reader = TopicReader(consumer, self.address, dict(start))
             while not stop.is_set():
                 try:
                     delivery = reader.poll()
@@ -67,11 +68,12 @@ def _nothing_known() -> Delivery:
     return Delivery(Progress(time.time(), partitions=(-1,), unread=frozenset({-1})))
 
 
-class _Reader:
+class TopicReader:
     def __init__(self, consumer: KafkaConsumer, address: KafkaAddress, position: Position) -> None:
         self.consumer, self.address, self.position = consumer, address, position
         self.assigned: dict[int, TopicPartition] = {}
         self.written_ms: dict[int, int] = {}  # when the last record read from each partition was written
+        self.polled_s = 0.0
 
     def poll(self) -> Delivery:
         self._assign_new_partitions()
@@ -80,9 +82,10 @@ class _Reader:
             return _nothing_known()
 
         fetched, clock_s = self.consumer.poll(POLL_MS), time.time()
-        if fetched:
+        prompt, self.polled_s = clock_s - self.polled_s < FRESH_S, clock_s
+        if fetched and prompt:
             ends = {partition: self.consumer.highwater(partition) for partition in self.assigned.values()}
-        else:  # an empty poll looks the same when the broker is gone, so ask
+        else:  # an empty poll looks the same when the broker is gone, and what was fetched ahead grows stale
             ends = self.consumer.end_offsets(list(self.assigned.values()), ASK_TIMEOUT_MS)
         messages = []
         for partition, records in fetched.items():

@@ -4,12 +4,12 @@ from dataclasses import replace
 from threading import Event
 
 import pytest
-from kafka import KafkaProducer
+from kafka import KafkaConsumer, KafkaProducer
 
 from nodewake.connectors import monitoring
 from nodewake.connectors.kafka.address import BrokerError
 from nodewake.connectors.kafka.sink import TopicWriter
-from nodewake.connectors.kafka.source import KafkaSource
+from nodewake.connectors.kafka.source import CONSUMER_SETTINGS, KafkaSource, TopicReader
 
 
 def produce(address, bodies, partition=0, timestamp_ms=None, **settings):
@@ -57,6 +57,20 @@ def test_a_partition_is_unread_until_its_last_message_and_an_idle_one_never_is(b
             seen, batches = seen | position, batches + bool(delivery.messages)
             assert delivery.progress.unread == {number for number, count in counts.items() if seen[number] < count}
     assert batches > 5
+
+
+def test_what_was_written_while_the_job_was_busy_counts_as_unread(broker):
+    address = broker.topic()
+    settings = CONSUMER_SETTINGS | {"fetch_max_wait_ms": 1500}
+    with closing(address.connect(KafkaConsumer, **settings)) as consumer:
+        reader = TopicReader(consumer, address, {})
+        reader.poll()
+        consumer.poll(100)  # leaves a fetch waiting, which takes the first message while the job is busy
+        produce(address, [b"first"])
+        time.sleep(1)
+        produce(address, [b"second"])
+        delivery = reader.poll()
+    assert ([message.body for message in delivery.messages], delivery.progress.unread) == ([b"first"], {0})
 
 
 def test_a_partition_that_is_far_ahead_waits_for_the_others(broker):
