@@ -2,11 +2,10 @@
 
 import csv
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from threading import Event
 
 import numpy as np
 import pyarrow as pa
@@ -37,10 +36,8 @@ class SimulatedSource(Source):
     def place(self, partition: int, offset: int) -> str:
         return self.name
 
-    def read(self, start: Position, stop: Event) -> Iterator[tuple[Delivery, Position]]:
+    def read(self, start: Position) -> Generator[tuple[Delivery, Position]]:
         for records in self.tables():
-            if stop.is_set():
-                return
             yield Delivery(Progress(time.time()), records=[records]), start
 
 
@@ -67,8 +64,7 @@ class Sample:
         return self.folder / "history.parquet"
 
     def write(self) -> None:
-        grid, _ = write_demo_grid(self.folder)
-        grid.rename(self.grid)
+        write_demo_grid(self.grid, self.sensors)
         pieces = list(islice(self.phasors(SAMPLE_START_S), SAMPLE_EVENTS))
         pq.write_table(for_export(pa.concat_tables(table for table, _, _ in pieces)), self.folder / "phasors.parquet")
         events = [(format_time(onset), it.kind, it.bus, it.fault_type, it.phases, it.ohm) for _, onset, it in pieces]

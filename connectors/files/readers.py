@@ -124,7 +124,7 @@ class ReadingsFile:
         for line, text in rows:
             if "\n" in text or "\r" in text:
                 raise self._open_quote(line)
-            if text.strip(f"{delimiter} \t\r\x1a"):
+            if text.strip(f"{delimiter} \t\x1a"):
                 cells = len(next(csv.reader([text], delimiter=delimiter)))
                 reason = f"The header has {columns} cells, and this line has {cells}."
                 self.reject(Reject(None, "malformed", reason, f"{self.place} {line}", text))

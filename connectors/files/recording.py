@@ -1,13 +1,12 @@
 """Files of readings as one source, merged by time on disk."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Event
 from typing import Self
 
 import duckdb
@@ -43,14 +42,12 @@ class Recording(Source):
     def place(self, partition: int, offset: int) -> str:
         return f"{self.places[partition]} {offset}"
 
-    def read(self, start: Position, stop: Event) -> Iterator[tuple[Delivery, Position]]:
+    def read(self, start: Position) -> Generator[tuple[Delivery, Position]]:
         ordered = Progress(time.time(), ordered=True)
         rejects = self.rejects()
         while some := list(islice(rejects, RECORDS_PER_BATCH)):
             yield Delivery(ordered, rejects=some), start
         for records, shape in self._merged():
-            if stop.is_set():
-                return
             tables = [self._as_written(records.filter(shape == one), one) for one in np.unique(shape)]
             yield Delivery(ordered, records=tables), start
         yield Delivery(Progress(time.time(), ended=True)), start

@@ -14,8 +14,8 @@ from nodewake.models.faults.simulation import Piece, simulate
 SENSOR_BUSES = (1, 3, 6, 7, 11, 12, 14)
 
 
-def write_demo_grid(folder: Path) -> tuple[Path, Path]:
-    """Saves CIGRE's 20 kV benchmark network and its sensors, and returns the two files."""
+def write_demo_grid(grid: Path, sensors: Path) -> None:
+    """Saves CIGRE's 20 kV benchmark network and its sensors."""
     net = pandapower.networks.create_cigre_network_mv()
     net.bus["name"] = net.bus.index.astype(str)
     net.trafo[["tap_side", "tap_neutral", "tap_pos", "tap_step_percent", "tap_changer_type"]] = (
@@ -25,11 +25,8 @@ def write_demo_grid(folder: Path) -> tuple[Path, Path]:
         0.625,
         "Ratio",
     )
-    grid, sensors = folder / "cigre-mv.json", folder / "sensors.csv"
-    folder.mkdir(parents=True, exist_ok=True)
     pandapower.to_json(net, str(grid))
     sensors.write_text("sensor,bus\n" + "".join(f"pmu-{bus},{bus}\n" for bus in SENSOR_BUSES))
-    return grid, sensors
 
 
 def simulate_pmus(grid: Path, sensors: Path, seed: int) -> Iterator[Piece]:

@@ -2,9 +2,8 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import closing
-from threading import Event
 
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 from kafka.errors import KafkaError, RetriableError
@@ -48,10 +47,10 @@ class KafkaSource(Source):
     def place(self, partition: int, offset: int) -> str:
         return f"topic {self.address.topic}, partition {partition}, offset {offset}"
 
-    def read(self, start: Position, stop: Event) -> Iterator[tuple[Delivery, Position]]:
+    def read(self, start: Position) -> Generator[tuple[Delivery, Position]]:
         with closing(self.address.connect(KafkaConsumer, **CONSUMER_SETTINGS)) as consumer:
             reader = TopicReader(consumer, self.address, dict(start))
-            while not stop.is_set():
+            while True:
                 try:
                     delivery = reader.poll()
                 except RetriableError:

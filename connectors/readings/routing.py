@@ -102,10 +102,7 @@ class Router:
         for index, name in matched:
             if name is not None:
                 value[:, index] = as_numbers(records[name], channels[index])
-        if not others:
-            return value
-
-        if any(name is not None for _, name in matched):
+        if not others or any(name is not None for _, name in matched):
             self._mention(network, others.values())
             return value
 

@@ -1,9 +1,8 @@
 """What every source of readings provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from threading import Event
 
 import pyarrow as pa
 
@@ -35,8 +34,8 @@ class Source(ABC):
         return self.name
 
     @abstractmethod
-    def read(self, start: Position, stop: Event) -> Iterator[tuple[Delivery, Position]]:
-        """Deliveries, each with the position after it, until the input ends or `stop` is set."""
+    def read(self, start: Position) -> Generator[tuple[Delivery, Position]]:
+        """Deliveries, each with the position after it. The reader can stop only between two, so none takes long."""
 
     @abstractmethod
     def place(self, partition: int, offset: int) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
@@ -70,6 +71,10 @@ class SnapshotBuilder:
             if state.tick_s is not None:
                 yield from self._close(state, self.settings.resolve(state.tick_s), progress)
 
+    @property
+    def _ticks_per_batch(self) -> int:
+        return max(1, CELLS_PER_BATCH // math.prod(self.layout.shape))
+
     def _close(self, state: BuilderState, timing: Timing, progress: Progress) -> Iterator[Snapshots | Refused]:
         tick = tick_of(state.pending.time_us, timing.tick_s)
         state.closed_tick = self._last_closed(state, tick, timing, progress)
@@ -81,8 +86,7 @@ class SnapshotBuilder:
         if len(conflicts):
             yield Refused(conflicts[:0], conflicts)
         tick = tick_of(used.time_us, timing.tick_s)
-        ticks_per_batch = max(1, CELLS_PER_BATCH // state.held.value[-1].size)
-        starts = np.unique(tick, return_index=True)[1][::ticks_per_batch]
+        starts = np.unique(tick, return_index=True)[1][:: self._ticks_per_batch]
         for start, stop in pairwise([*starts, len(used)]):
             yield state.held.advance(used[start:stop], tick[start:stop], self.layout, timing)
 
@@ -114,9 +118,8 @@ class SnapshotBuilder:
     def _complete_ticks_after(self, closed: int, state: BuilderState, tick: Ints, timing: Timing) -> int:
         """How many ticks in a row have every live reading. One that skips a tick must wait for that one."""
         pending, held = state.pending, state.held
-        ticks = max(1, CELLS_PER_BATCH // held.value[-1].size)
         on_tick = time_of(tick, timing.tick_s) - pending.time_us <= tolerance_us(timing.tick_s)
-        next_up = on_tick & (tick > closed) & (tick <= closed + ticks)
+        next_up = on_tick & (tick > closed) & (tick <= closed + self._ticks_per_batch)
         if not (tick[next_up] == closed + 1).any():
             return 0
         row = tick[next_up] - closed - 1

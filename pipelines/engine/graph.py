@@ -31,7 +31,8 @@ class Collection(Receiver):
 
 class Graph(PipelineVisitor):
     def __init__(self, pipeline: beam.Pipeline, state: UserStateContext) -> None:
-        self.sources: dict[str, tuple[Source, Collection]] = {}  # by identity
+        self.sources: dict[str, Source] = {}  # by identity
+        self.deliveries: dict[str, Collection] = {}  # of each source
         self.steps: list[DoFnRunner] = []  # each after those that feed it
         self._state = state
         self._state_names: set[str] = set()
@@ -43,9 +44,10 @@ class Graph(PipelineVisitor):
         # The engine drives a source itself, so that it can save its position.
         if isinstance(node.transform, ReadSource):
             source = node.transform.source
-            other, _ = self.sources.setdefault(source.identify(), (source, self._collections[node.outputs[None]]))
-            if other is not source:
+            identity = source.identify()
+            if other := self.sources.get(identity):
                 raise InputError(f"{other.name} and {source.name} are the same source. Write them the same way.")
+            self.sources[identity], self.deliveries[identity] = source, self._collections[node.outputs[None]]
             self._reading = True
 
     def leave_composite_transform(self, node: AppliedPTransform) -> None:

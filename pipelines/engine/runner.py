@@ -29,16 +29,15 @@ class EmbeddedRunner(PipelineRunner):
         saved = self.folder.load() if self.folder else Checkpoint()
         positions, state = saved.positions, KeyedState(saved.states)
         graph = Graph(pipeline, state)
-        sources = {identity: source for identity, (source, _) in graph.sources.items()}
         with ExitStack() as cleanup:
             for step in graph.steps:
                 step.setup()
                 cleanup.callback(step.teardown)
                 step.start()
-            deliveries = _interleave(sources, positions, self.stop)
+            deliveries = _interleave(graph.sources, positions, self.stop)
             due_s = time.monotonic() + CHECKPOINT_EVERY_S
             for identity, delivery, position in cleanup.enter_context(closing(deliveries)):
-                graph.sources[identity][1].receive(GlobalWindows.windowed_value(delivery))
+                graph.deliveries[identity].receive(GlobalWindows.windowed_value(delivery))
                 positions[identity] = position
                 if self.folder and time.monotonic() >= due_s:
                     self._checkpoint(graph, state, positions)
@@ -73,8 +72,11 @@ def _interleave(
 
     def pump(identity: str, start: Position) -> None:
         try:
-            for delivery, position in sources[identity].read(start, done):
-                put((identity, delivery, position))
+            with closing(sources[identity].read(start)) as deliveries:
+                for delivery, position in deliveries:
+                    put((identity, delivery, position))
+                    if done.is_set():
+                        return
             put(None)
         except Exception as error:
             put(error)

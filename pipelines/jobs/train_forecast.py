@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from threading import Event
 from zoneinfo import available_timezones
 
 from rich import box
@@ -89,7 +88,7 @@ def _history(recording: Recording, layout: Layout, tick_s: Fraction) -> Snapshot
     name, settings = recording.network or recording.name, TimingSettings(tick_s)
     decoder, builder = Decoder(recording, {name: layout}, zone=None), SnapshotBuilder(layout, settings)
     state, parts, rejected = builder.start(), [], RejectTally()
-    for delivery, _ in recording.read({}, Event()):
+    for delivery, _ in recording.read({}):
         readings, rejects = decoder.decode(delivery)
         rejected.add(rejects)
         for result in builder.add(state, readings[name], delivery.progress):

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from threading import Event
 from typing import Any, NamedTuple
 
 import apache_beam as beam
@@ -35,7 +34,7 @@ class _Read(beam.DoFn):
         self.source = source
 
     def process(self, _impulse: bytes) -> Iterator[Delivery]:
-        for delivery, _ in self.source.read({}, Event()):
+        for delivery, _ in self.source.read({}):
             yield delivery
 
 

@@ -32,7 +32,7 @@ class Script(Source):
     deliveries: list
     name = "script"
 
-    def read(self, start, stop):
+    def read(self, start):
         for number in range(start.get(0, 0), len(self.deliveries)):
             yield self.deliveries[number], {0: number + 1}
 

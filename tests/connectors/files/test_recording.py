@@ -1,6 +1,5 @@
 import gzip
 from fractions import Fraction
-from threading import Event
 
 import numpy as np
 import pyarrow as pa
@@ -75,7 +74,7 @@ def test_a_file_gets_no_empty_columns_from_the_others(write):
     paths = write(LONG, "speed.csv"), write(LONG.replace("speed", "velocity"), "velocity.csv")
     with open_recording(paths, "value", None) as recording:
         in_order = [(fields_of(table.column_names), len(table)) for table in recording.tables()]
-        delivery, _ = next(recording.read({}, Event()))
+        delivery, _ = next(recording.read({}))
     assert in_order == [(["speed"], 2), (["velocity"], 2), (["speed"], 1), (["velocity"], 1)]
     assert [fields_of(table.column_names) for table in delivery.records] == [["speed"], ["velocity"]]
 

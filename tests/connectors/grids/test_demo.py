@@ -9,7 +9,8 @@ from nodewake.models.stream.snapshots import Snapshots
 
 
 def test_the_demos_faults_are_found_and_nothing_else(tmp_path):
-    grid, sensors = write_demo_grid(tmp_path)
+    grid, sensors = tmp_path / "feeder.json", tmp_path / "sensors.csv"
+    write_demo_grid(grid, sensors)
     finder = load_fault_finder(str(grid), sensors)
     pieces = list(islice(simulate_pmus(grid, sensors, seed=0), 18))
     assert pieces[0].layout == finder.layout

@@ -1,7 +1,6 @@
 import time
 from contextlib import closing
 from dataclasses import replace
-from threading import Event
 
 import pytest
 from kafka import KafkaConsumer, KafkaProducer
@@ -31,7 +30,7 @@ def until_drained(deliveries, expected):
 
 
 def reading(address, start=None):
-    return closing(KafkaSource(address).read(start or {}, Event()))
+    return closing(KafkaSource(address).read(start or {}))
 
 
 @pytest.mark.parametrize("compression", [None, "gzip", "snappy", "lz4", "zstd"])

@@ -27,7 +27,7 @@ class Numbers(Source):
     def place(self, partition, offset):
         return str(offset)
 
-    def read(self, start, stop):
+    def read(self, start):
         for number in range(start.get(0, 0), self.until):
             yield number, {0: number + 1}
 
