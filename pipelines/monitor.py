@@ -36,9 +36,10 @@ def monitor(networks: Sequence[Network], sinks: Sinks, runner: PipelineRunner) -
 
     decoded = pipeline | ReadReadings(networks)
     built = decoded.readings | BuildSnapshots(networks)
-    alerts = built.snapshots | LocateFaults(networks)
+    faults = built.snapshots | LocateFaults(networks)
     forecasts = built.snapshots | ForecastSensors(networks)
-    rejects = (decoded.rejects, built.rejects) | beam.Flatten() | beam.Map(_counted)
+    alerts = (faults,) | "All alerts" >> beam.Flatten() | beam.Map(_count_alert)
+    rejects = (decoded.rejects, built.rejects) | beam.Flatten() | beam.Map(_count_rejects)
 
     alerts | "Write alerts" >> WriteTo(sinks.alerts)
     forecasts | "Write forecasts" >> WriteTo(sinks.forecasts)
@@ -47,7 +48,12 @@ def monitor(networks: Sequence[Network], sinks: Sinks, runner: PipelineRunner) -
     pipeline.run(test_runner_api=False)
 
 
-def _counted(rejects: list[Reject]) -> list[Reject]:
+def _count_alert(alert: Alert) -> Alert:
+    monitoring.ALERTS.labels(alert.network, alert.kind).inc(alert.revision == 1)
+    return alert
+
+
+def _count_rejects(rejects: list[Reject]) -> list[Reject]:
     for (network, code), count in Counter((reject.network, reject.code) for reject in rejects).items():
         monitoring.REJECTS.labels(network or "", code).inc(count)
     return rejects

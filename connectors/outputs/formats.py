@@ -11,7 +11,7 @@ import pyarrow as pa
 from nodewake.connectors.readings.records import shortest
 from nodewake.connectors.readings.rejects import Reject
 from nodewake.connectors.readings.times import format_time
-from nodewake.models.alerts import Alert
+from nodewake.models.alerts import Alert, FaultAlert
 from nodewake.models.arrays import Ints
 from nodewake.models.forecast.forecasts import Forecasts
 from nodewake.models.stream.ticks import time_of
@@ -65,16 +65,18 @@ def json_messages(output: Output) -> Iterator[tuple[str | None, bytes]]:
 
 
 def _alert_message(alert: Alert) -> dict[str, object]:
-    found = asdict(alert.fault)
+    subject = alert.fault if isinstance(alert, FaultAlert) else alert.finding
+    found = asdict(subject)
     onset = format_time(found.pop("onset_us"))
+    place = [found["sensor"]] if "sensor" in found else []
     return {
-        "id": f"{alert.network}/fault/{onset}",
+        "id": "/".join([alert.network, alert.kind, *place, onset]),
         "revision": alert.revision,
-        "kind": "fault",
+        "kind": alert.kind,
         "status": alert.status,
         "network": alert.network,
         "time": onset,
-        "summary": alert.fault.summary,
+        "summary": subject.summary,
         **found,
         "model": alert.model,
         "schema_version": SCHEMA_VERSION,

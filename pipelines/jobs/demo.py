@@ -24,7 +24,7 @@ from nodewake.connectors.readings.rejects import RejectTally
 from nodewake.connectors.readings.sources import Source
 from nodewake.connectors.readings.times import format_time
 from nodewake.connectors.simulated import HISTORY_DAYS, Sample, SimulatedSource, speeds
-from nodewake.models.alerts import Alert
+from nodewake.models.alerts import Alert, FaultAlert
 from nodewake.models.arrays import Floats
 from nodewake.models.faults.synthetic.simulation import TrueEvent
 from nodewake.models.stream.snapshots import Snapshots
@@ -122,7 +122,12 @@ class _Narrator:
     errors: list[Floats] = field(default_factory=list)
 
     def tell_alert(self, alert: Alert) -> None:
-        if alert.revision == 1:
+        if not isinstance(alert, FaultAlert):
+            if alert.revision == 1 or alert.status == "resolved":
+                word = alert.kind if alert.status == "firing" else "resolved"
+                when = _minute(alert.finding.onset_us)
+                results.print(f"{alert.network:<7} {when}   {word.upper()}  {alert.finding.summary}", style="yellow")
+        elif alert.revision == 1:
             true = self.events.pop(alert.fault.onset_us, None)
             truth = (
                 f"{true.fault_type} {true.phases} at bus {true.bus}, {true.ohm:.2g} Ω"
@@ -146,7 +151,11 @@ class _Narrator:
             if len(self.errors) == TICKS_PER_REPORT:
                 model, naive = np.nanmean(np.concatenate(self.errors, axis=1), axis=1)
                 self.errors.clear()
-                when = format_time(snapshots.time_us[row])[5:16].replace("T", " ")
+                when = _minute(snapshots.time_us[row])
                 results.print(
                     f"roads   {when}   30-minute forecasts are {model:.1f} mph off; the last value, {naive:.1f}"
                 )
+
+
+def _minute(time_us: int) -> str:
+    return format_time(time_us)[5:16].replace("T", " ")

@@ -8,7 +8,6 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.pvalue import PCollection
 
-from nodewake.connectors import monitoring
 from nodewake.models.alerts import Alert, OpenAlerts
 from nodewake.models.faults.detection.state import FaultState
 from nodewake.pipelines.networks import Network
@@ -55,5 +54,4 @@ class _Locate(beam.DoFn):
         finding, faults = finder.advance(finding, snapshots)
         alerts = watch.alerts.update(network, finder.id, faults, int(snapshots.time_us[-1]))
         stored.write(FaultWatch(finder.id, finding, watch.alerts))
-        monitoring.ALERTS.labels(network, "fault").inc(sum(alert.revision == 1 for alert in alerts))
         yield from alerts
