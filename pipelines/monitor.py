@@ -17,6 +17,7 @@ from nodewake.models.stream.snapshots import Snapshots
 from nodewake.pipelines.networks import Network
 from nodewake.pipelines.transforms.faults import LocateFaults
 from nodewake.pipelines.transforms.forecasts import ForecastSensors
+from nodewake.pipelines.transforms.health import ExamineSensors
 from nodewake.pipelines.transforms.sinks import WriteTo
 from nodewake.pipelines.transforms.snapshots import BuildSnapshots
 from nodewake.pipelines.transforms.sources import ReadReadings
@@ -37,8 +38,9 @@ def monitor(networks: Sequence[Network], sinks: Sinks, runner: PipelineRunner) -
     decoded = pipeline | ReadReadings(networks)
     built = decoded.readings | BuildSnapshots(networks)
     faults = built.snapshots | LocateFaults(networks)
-    forecasts = built.snapshots | ForecastSensors(networks)
-    alerts = (faults,) | "All alerts" >> beam.Flatten() | beam.Map(_count_alert)
+    examined = (built.snapshots, built.lulls) | ExamineSensors(networks)
+    forecasts = examined.snapshots | ForecastSensors(networks)
+    alerts = (faults, examined.alerts) | "All alerts" >> beam.Flatten() | beam.Map(_count_alert)
     rejects = (decoded.rejects, built.rejects) | beam.Flatten() | beam.Map(_count_rejects)
 
     alerts | "Write alerts" >> WriteTo(sinks.alerts)

@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 from nodewake.connectors.model_folder import FORECAST, LOCATOR, kind_of
 from nodewake.connectors.readings.sources import Source
 from nodewake.models.errors import InputError
+from nodewake.models.health.norms import Norms
 from nodewake.models.stream.snapshots import Layout
 from nodewake.models.stream.timing import TimingSettings
 
@@ -39,6 +40,15 @@ class ForecastModel:
         forecaster = load_forecaster(self.folder, choose_device(self.device))
         log.info("Model %s forecasts on %s.", forecaster.id, describe_device(forecaster.device))
         return forecaster
+
+    @cache  # noqa: B019
+    def load_norms(self) -> Norms | None:
+        from nodewake.connectors.forecast.folder import load_norms
+
+        norms = load_norms(self.folder)
+        if norms is None:
+            log.warning("%s cannot tell a stuck or drifting sensor until it is trained again.", self.folder)
+        return norms
 
 
 @dataclass(frozen=True)
@@ -115,9 +125,19 @@ class Models:
         return self.grid.name if self.grid else "network"
 
     @property
+    def id(self) -> str:
+        """The forecaster's, if there is one."""
+        return next(model.load().id for model in (self.forecast, self.grid) if model)
+
+    @property
     def layout(self) -> Layout:
+        """The forecaster's sensors and channels come first."""
         layouts = [model.load().layout for model in (self.forecast, self.grid) if model]
         return reduce(operator.or_, layouts)
+
+    @property
+    def norms(self) -> Norms | None:
+        return self.forecast.load_norms() if self.forecast else None
 
 
 @dataclass(frozen=True)
@@ -133,6 +153,7 @@ class Network:
     def of(name: str, source: Source, models: Models, timing: TimingSettings, zone: str | None = None) -> Network:
         """Loads the models, so that a wrong one is reported before anything is read or written."""
         if models.forecast:
+            models.forecast.load_norms()
             trained_s = models.forecast.load().tick_s
             if timing.tick_s not in (None, trained_s):
                 raise InputError(f"{name}: the tick is set to {timing.tick_s} s, but its model's is {trained_s} s.")

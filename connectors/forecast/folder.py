@@ -1,8 +1,10 @@
-"""A forecaster's folder: a manifest, weights and graphs, with no pickles."""
+"""A forecaster's folder: a manifest, weights, graphs and its sensors' norms, with no pickles."""
 
 from fractions import Fraction
 from pathlib import Path
 
+import numpy as np
+import safetensors.numpy
 import safetensors.torch
 import torch
 
@@ -14,10 +16,12 @@ from nodewake.models.forecast.graph import Graph
 from nodewake.models.forecast.network import Architecture, GcdeGru
 from nodewake.models.forecast.profile import Profile
 from nodewake.models.forecast.scaling import Scaling
+from nodewake.models.health.norms import Norms
 from nodewake.models.stream.snapshots import Layout
 
 WEIGHTS = "weights.safetensors"
 GRAPH = "graph.safetensors"
+HEALTH = "health.safetensors"
 GRAPH_PARTS = ("source", "target", "weight")
 
 
@@ -35,7 +39,7 @@ class ForecastManifest(Manifest):
     switches: tuple[str, ...]
 
 
-def save_forecaster(forecaster: Forecaster, folder: Path) -> None:
+def save_forecaster(forecaster: Forecaster, folder: Path, norms: Norms | None = None) -> None:
     """Writes into a folder that exists."""
     graphs = forecaster.network.graphs
     edges = {
@@ -44,6 +48,10 @@ def save_forecaster(forecaster: Forecaster, folder: Path) -> None:
         for part in GRAPH_PARTS
     }
     files = {WEIGHTS: forecaster.tensors(), GRAPH: edges}
+    sha256 = {name: write_file(folder / name, safetensors.torch.save(tensors)) for name, tensors in files.items()}
+    if norms:
+        arrays = {name: np.ascontiguousarray(array) for name, array in norms.arrays().items()}
+        sha256[HEALTH] = write_file(folder / HEALTH, safetensors.numpy.save(arrays))
     manifest = ForecastManifest(
         id=forecaster.id,
         tick_s=str(forecaster.tick_s),
@@ -51,7 +59,7 @@ def save_forecaster(forecaster: Forecaster, folder: Path) -> None:
         horizon=forecaster.horizon,
         architecture=forecaster.network.architecture,
         graphs=len(graphs),
-        sha256={name: write_file(folder / name, safetensors.torch.save(tensors)) for name, tensors in files.items()},
+        sha256=sha256,
         channels=forecaster.layout.channels,
         sensors=forecaster.layout.sensors,
         switches=forecaster.layout.switches,
@@ -75,3 +83,11 @@ def load_forecaster(folder: Path, device: torch.device) -> Forecaster:
         manifest.horizon,
     )
     return Forecaster(layout, encoder, network.to(device), weights["stretch"].numpy())
+
+
+def load_norms(folder: Path) -> Norms | None:
+    """None from a folder that was saved without them."""
+    manifest = read_manifest(folder, ForecastManifest)
+    if HEALTH not in manifest.sha256:
+        return None
+    return Norms.of(safetensors.numpy.load(read_file(folder / HEALTH, manifest)))

@@ -13,7 +13,7 @@ import numpy as np
 from nodewake.models.arrays import Floats, Ints
 from nodewake.models.stream.held import Held
 from nodewake.models.stream.readings import Progress, Readings, settle
-from nodewake.models.stream.snapshots import Layout, Snapshots
+from nodewake.models.stream.snapshots import Layout, Lull, Snapshots
 from nodewake.models.stream.ticks import NEVER, US, last_tick_before, tick_of, time_of, tolerance_us
 from nodewake.models.stream.timing import Timing, TimingSettings, gaps_us, infer_tick
 from nodewake.models.stream.watermark import PAUSE_S, Votes, Watermark
@@ -72,6 +72,17 @@ class SnapshotBuilder:
             if state.tick_s is not None:
                 yield from self._close(state, self.settings.resolve(state.tick_s), progress)
 
+    def lull(self, state: BuilderState, progress: Progress) -> Lull | None:
+        """How long the snapshots have paused by the wall clock. Only a live source with nothing unread can tell."""
+        last = int(state.held.tick[-1])
+        if progress.unread or progress.ordered or progress.ended or state.tick_s is None or last == NEVER:
+            return None
+        if progress.clock_s - state.watermark.network.heard_s.max() < PAUSE_S:
+            return None
+        overdue = self._last_overdue(state, self.settings.resolve(state.tick_s), progress.clock_s)
+        following = int(tick_of(state.pending.time_us, state.tick_s).min(initial=overdue + 1))
+        return Lull(state.tick_s, last, following) if following > last + 1 else None
+
     @property
     def _ticks_per_batch(self) -> int:
         return max(1, CELLS_PER_BATCH // math.prod(self.layout.shape))
@@ -115,9 +126,12 @@ class SnapshotBuilder:
         silent = clock_s - state.arrived_s >= max(timing.lateness_s, PAUSE_S)
         if not silent.any():
             return NEVER
-        now_us = min(state.watermark.network.reached_us(clock_s), int(clock_s * US))
-        overdue = last_tick_before(now_us - timing.lateness_us, timing.tick_s)
+        overdue = self._last_overdue(state, timing, clock_s)
         return int(tick[(tick <= overdue) & (tick < tick[~silent].min(initial=-NEVER))].max(initial=NEVER))
+
+    def _last_overdue(self, state: BuilderState, timing: Timing, clock_s: float) -> int:
+        now_us = min(state.watermark.network.reached_us(clock_s), int(clock_s * US))
+        return last_tick_before(now_us - timing.lateness_us, timing.tick_s)
 
     def _complete_ticks_after(self, closed: int, state: BuilderState, tick: Ints, timing: Timing) -> int:
         """How many ticks in a row have every live reading. One that skips a tick must wait for that one."""

@@ -99,5 +99,14 @@ class Snapshots:
         return replace(parts[0], **joined)  # type: ignore[arg-type]
 
 
+@dataclass(frozen=True)
+class Lull:
+    """Word that there is no snapshot between two ticks, which comes when none does."""
+
+    tick_s: Fraction
+    after_tick: int  # of the last snapshot
+    next_tick: int  # the earliest that the next can have
+
+
 _CELLS = ("value", "fresh", "age_s")
 _ALONG_TIME = ("tick", "restart", *_CELLS)

@@ -21,6 +21,7 @@ from nodewake.connectors.model_folder import FORECAST, staged_model
 from nodewake.connectors.readings.records import UNNAMED_CHANNEL
 from nodewake.models.forecast.training import Progress, train
 from nodewake.models.forecast.validation import Validation
+from nodewake.models.health.norms import Norms
 from nodewake.models.stream.snapshots import Snapshots
 from nodewake.pipelines.console import progress_bar
 from nodewake.pipelines.jobs.recorded import snapshots_of
@@ -55,6 +56,7 @@ def train_forecast(paths: Sequence[Path], out: Path, training: Training) -> Tabl
         zone = training.zone or (recording.zone if recording.zone in available_timezones() else None)
         log.info("Daily patterns follow %s.", zone or "UTC; give --timezone if the network's clocks change in summer")
         log.info("Training on %s.", describe_device(device))
+        norms = Norms.fit(history)
 
         start_s = time.monotonic()
         budget_s = max(training.deadline_s - CLOSING_S - start_s, 1e-3)
@@ -75,7 +77,7 @@ def train_forecast(paths: Sequence[Path], out: Path, training: Training) -> Tabl
                 spent=lambda: (time.monotonic() - start_s) / budget_s,
                 report=report,
             )
-        save_forecaster(forecaster, stage)
+        save_forecaster(forecaster, stage, norms)
     return _table(validation, history.tick_s)
 
 

@@ -13,7 +13,7 @@ from nodewake.connectors.readings.rejects import Reject
 from nodewake.models.errors import InputError
 from nodewake.models.stream.builder import BuilderState, Refused, SnapshotBuilder
 from nodewake.models.stream.carry_over import carry_over
-from nodewake.models.stream.snapshots import Snapshots
+from nodewake.models.stream.snapshots import Lull, Snapshots
 from nodewake.models.stream.ticks import US
 from nodewake.pipelines.networks import Network
 from nodewake.pipelines.transforms.coders import state_spec
@@ -21,12 +21,15 @@ from nodewake.pipelines.transforms.sources import KEYED, REJECTS, NetworkReading
 
 log = logging.getLogger(__name__)
 
+LULLS = "lulls"
 NetworkSnapshots = tuple[str, Snapshots]
+NetworkLull = tuple[str, Lull]
 _STATE = beam.DoFn.StateParam(state_spec("snapshots", BuilderState))
 
 
 class Built(NamedTuple):
     snapshots: PCollection[NetworkSnapshots]
+    lulls: PCollection[NetworkLull]
     rejects: PCollection[list[Reject]]
 
 
@@ -36,9 +39,9 @@ class BuildSnapshots(beam.PTransform[PCollection[NetworkReadings], Built]):
 
     def expand(self, readings: PCollection[NetworkReadings]) -> Built:
         outputs = readings | beam.ParDo(_Build(self.networks)).with_output_types(KEYED).with_outputs(
-            REJECTS, main="snapshots"
+            LULLS, REJECTS, main="snapshots"
         )
-        return Built(outputs.snapshots, outputs[REJECTS])
+        return Built(outputs.snapshots, outputs[LULLS], outputs[REJECTS])
 
 
 class _Build(beam.DoFn):
@@ -70,6 +73,8 @@ class _Build(beam.DoFn):
                 monitoring.SNAPSHOTS.labels(name).inc(len(result))
                 monitoring.SNAPSHOT_TIME.labels(name).set(result.time_us[-1] / US)
                 yield name, result
+        if lull := builder.lull(state, progress):
+            yield TaggedOutput(LULLS, (name, lull))
         if state.tick_s and not tick_s:
             log.info("%s: %s.", name, network.timing.resolve(state.tick_s))
         stored.write(state)

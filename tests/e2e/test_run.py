@@ -89,8 +89,12 @@ def test_a_live_job_with_two_networks_gives_the_replays_output(nodewake, broker,
         forecasts = broker.read(job.forecasts, FORECAST_MESSAGES)
         assert_forecasts_equal(forecasts, replayed)
         assert forecasts[0].key == b"roads/east-01"
-        sent = [(record.key.decode(), record.value) for record in broker.read(job.alerts, len(alerts))]
+        *sent, quiet = [(record.key.decode(), record.value) for record in broker.read(job.alerts, len(alerts) + 1)]
         assert sent == [(json.loads(alert)["id"], alert) for alert in alerts]
+        # A file just ends, but a topic goes quiet.
+        onset = pd.read_parquet(sample / "phasors.parquet").time.max() + pd.Timedelta(seconds=1 / 30)
+        assert quiet[0] == f"feeder/sensor/*/{onset.round('s'):%Y-%m-%dT%H:%M:%S.%fZ}"
+        assert job.metric("nodewake_feed_quiet", network="feeder") == 1
         batches = pa.concat_tables(pa.ipc.open_stream(it.value).read_all() for it in broker.read(job.batches, 1))
         expected = pd.read_parquet(replayed / "roads" / "forecasts.parquet")
         pd.testing.assert_frame_equal(batches.to_pandas().astype(expected.dtypes), expected, check_exact=True)

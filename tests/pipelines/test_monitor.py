@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from datetime import timedelta
 from fractions import Fraction
 
 import pyarrow.parquet as pq
@@ -123,6 +124,58 @@ def test_phasors_that_can_show_no_fault_are_not_an_all_clear(networks, caplog, f
     assert "no fault can be found" not in caplog.text
     watch("feeder", models, deliver(spoiled))
     assert cause in caplog.text
+
+
+def about_sensors(outputs):
+    return [output for output in outputs if output.get("kind") == "sensor"]
+
+
+def test_a_stuck_sensor_is_reported_and_forecast_without_its_values(networks, sample):
+    models, readings = networks["roads"][0], pq.read_table(sample / "live.parquet").slice(0, 1000).to_pylist()
+    stuck = [reading | {"speed": 3.0} if reading["sensor"] == "east-02" else reading for reading in readings]
+    outputs = watch("roads", models, deliver(stuck))
+    (alert,) = about_sensors(outputs)
+    assert alert == {
+        "id": "roads/sensor/east-02/2026-01-26T06:00:00.000000Z",
+        "revision": 1,
+        "kind": "sensor",
+        "status": "firing",
+        "network": "roads",
+        "time": "2026-01-26T06:00:00.000000Z",
+        "summary": "Sensor east-02 is stuck: speed stays at 3",
+        "sensor": "east-02",
+        "condition": "stuck",
+        "channels": ["speed"],
+        "value": 3.0,
+        "outcome": None,
+        "model": models.id,
+        "schema_version": 1,
+    }
+    *_, last = (output for output in outputs if "issued" in output and output["sensor"] == "east-02")
+    assert last["value"][0] > 20
+
+
+@pytest.mark.parametrize("progress", [{}, {"unread": frozenset({0})}, {"ended": True}])
+def test_a_quiet_feed_fires_live_what_a_replay_fires_later_but_not_in_a_backlog_or_at_the_end(networks, progress):
+    models, readings = networks["feeder"]
+    before = deliver(readings)[:-1]
+    after = deliver([reading | {"time": reading["time"] + timedelta(minutes=1)} for reading in readings[:60]])
+    waiting = [Delivery(Progress(2e9 + seconds, **progress)) for seconds in (3, 30, 40)]
+    replayed = about_sensors(watch("feeder", models, before + after))
+    assert [(alert["sensor"], alert["status"]) for alert in replayed] == [("*", "firing"), ("*", "resolved")]
+    assert about_sensors(watch("feeder", models, before + waiting)) == ([] if progress else replayed[:1])
+    assert about_sensors(watch("feeder", models, before + waiting + after)) == replayed
+
+
+def test_an_alert_outlives_a_restart_and_is_resolved_when_the_model_changes(networks, sample, tmp_path):
+    models, readings = networks["feeder"]
+    deliveries, folder = [*deliver(readings)[:-1], Delivery(Progress(2e9 + 30))], StateFolder(tmp_path)
+    (firing,) = about_sensors(watch("feeder", models, deliveries, folder))
+    (tmp_path / "sensors.csv").write_text("".join((sample / "sensors.csv").read_text().splitlines(True)[:-1]))
+    fewer = Models.of(None, str(sample / "feeder.json"), tmp_path / "sensors.csv")
+    later = deliver([reading | {"time": reading["time"] + timedelta(minutes=1)} for reading in readings[:60]])
+    (resolved,) = about_sensors(watch("feeder", fewer, deliveries + later, folder))
+    assert (resolved["id"], resolved["revision"], resolved["outcome"]) == (firing["id"], 2, "reset")
 
 
 def test_a_checkpoint_of_another_tick_is_refused(networks, tmp_path):

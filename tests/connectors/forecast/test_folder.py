@@ -1,4 +1,5 @@
 import json
+from dataclasses import asdict
 from fractions import Fraction
 from itertools import count
 from pathlib import Path
@@ -7,10 +8,11 @@ import numpy as np
 import pytest
 import torch
 
-from nodewake.connectors.forecast.folder import load_forecaster, save_forecaster
+from nodewake.connectors.forecast.folder import load_forecaster, load_norms, save_forecaster
 from nodewake.models.errors import InputError
 from nodewake.models.forecast.graph import Graph
 from nodewake.models.forecast.training import train
+from nodewake.models.health.norms import Norms
 from nodewake.models.stream.snapshots import Layout, Snapshots
 
 CPU = torch.device("cpu")
@@ -55,6 +57,16 @@ def test_a_folder_of_version_1_still_gives_the_forecasts_it_gave_when_saved():
     found = [band[-1, 1, 0] for band in (forecasts.low, forecasts.value, forecasts.high)]
     saved = [[1.9615, 1.4123, 1.006, 0.8211], [3.201, 2.598, 2.2512, 2.0623], [4.4273, 3.8065, 3.6082, 3.3303]]
     np.testing.assert_allclose(found, saved, atol=2e-4)
+
+
+def test_the_sensors_norms_are_kept_and_vouched_for_and_version_1_has_none(forecaster, tmp_path):
+    norms = Norms.fit(waves(240))
+    save_forecaster(forecaster, tmp_path, norms)
+    np.testing.assert_equal(asdict(load_norms(tmp_path)), asdict(norms))
+    (tmp_path / "health.safetensors").write_bytes(b"")
+    with pytest.raises(InputError, match=r"health\.safetensors is damaged"):
+        load_norms(tmp_path)
+    assert load_norms(Path(__file__).parent / "version-1") is None
 
 
 def test_the_manifest_may_be_reformatted(forecaster, folder):
