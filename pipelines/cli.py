@@ -9,13 +9,14 @@ import typer
 from typer import Argument, Option
 
 from nodewake.models.errors import InputError
-from nodewake.pipelines.commands import sensors, train
+from nodewake.pipelines.commands import backtest, sensors, train
 from nodewake.pipelines.commands.options import (
     GRID,
     SENSORS,
     Channel,
     Device,
     Files,
+    MaxGap,
     Name,
     Tick,
     Zone,
@@ -32,6 +33,7 @@ app = typer.Typer(
 )
 app.add_typer(train.app, name="train")
 app.add_typer(sensors.app, name="sensors")
+app.command()(backtest.backtest)
 
 
 @app.command()
@@ -74,7 +76,7 @@ def replay(
     channel: Channel = None,
     network: Name = None,
     tick_s: Tick = None,
-    max_gap_s: Annotated[float | None, Option(callback=positive, help="The silence that starts afresh.")] = None,
+    max_gap_s: MaxGap = None,
     device: Device = "auto",
 ) -> None:
     """Send recorded readings through the streaming transforms."""

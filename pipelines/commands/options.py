@@ -52,5 +52,6 @@ Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N. auto takes a GPU
 Tick = Annotated[
     Fraction | None, Option("--tick-s", parser=_tick, metavar="SECONDS", help="Such as 300 or 1/30; else inferred.")
 ]
+MaxGap = Annotated[float | None, Option(callback=positive, help="The silence that starts afresh.")]
 GRID = Option("--grid", metavar="GRID", help="An OpenDSS master, a pandapower JSON file or its name.")
 SENSORS = Option("--sensors", metavar="SENSORS.csv", help="Where the grid's sensors are.")

@@ -1,0 +1,1 @@
+"""How far off forecasts were on a recording, beside the naive forecasts."""
