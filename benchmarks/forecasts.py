@@ -1,48 +1,73 @@
-"""Trains on each traffic history, replays the days that follow it, and scores the forecasts beside the last value."""
+"""Trains each forecaster for the same time on each traffic history, and scores it on the days that follow."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pandas as pd
-from harness import nodewake, parser, print_table
+from forecasters import naive, ours
+from forecasters.readings import darkness, drop_at_random, read_wide
+from forecasters.runs import NAIVE, Figures, Run, add_options, mean_of, run_all
+from forecasters.scoring import score_all
+from harness import parser, print_table
 
-SETS = (("pemsd7m", ""), ("pemsd7m", "-sparse"), ("los-loop", ""))
-AHEAD_MINUTES = (15, 30, 60)
-WARM_UP_TICKS = 12
+SETS = ("pemsd7m", "pemsd7m-sparse", "los-loop", "los-loop-sparse")
+OURS = {"gcgru": ("--without", "flow"), "nodewake": ()}  # with their options for training
+MODELS = (*NAIVE, "gru", "stid", *OURS)
+AHEAD_TICKS = (3, 6, 12)
+DROPPED = 0.7
+JAM_SHARE, FREE_FLOW_QUANTILE = 0.6, 0.85
+COLUMNS = {
+    "MAE": ("mae", "{:.2f}"),
+    "RMSE": ("rmse", "{:.2f}"),
+    "MAPE, %": ("mape", "{:.1f}"),
+    "within 90% interval, %": ("covered", "{:.1f}"),
+    "in a jam": ("jam_covered", "{:.1f}"),
+    "when dark": ("dark_covered", "{:.1f}"),
+}
 
 
-def score(truth_path: Path, readings_path: Path, forecasts_path: Path) -> dict[str, object]:
-    """The last value is the last among the readings that the model was given."""
-    truth, given = (pd.read_parquet(path).set_index("time").tz_convert("UTC") for path in (truth_path, readings_path))
-    true = truth.melt(var_name="sensor", value_name="true", ignore_index=False).reset_index()
-    last = given.ffill().iloc[WARM_UP_TICKS:-WARM_UP_TICKS].rename_axis("issued")
-    last = last.melt(var_name="sensor", value_name="last", ignore_index=False).reset_index()
-    forecasts = pd.read_parquet(forecasts_path)
-    columns: dict[str, list[str]] = {"Nodewake": [], "last value": [], "within 90% interval": []}
-    for minutes in AHEAD_MINUTES:
-        due = forecasts[forecasts.time - forecasts.issued == pd.Timedelta(minutes=minutes)]
-        scored = due.merge(true, on=["sensor", "time"]).merge(last, on=["sensor", "issued"]).dropna()
-        columns["Nodewake"].append(f"{(scored.value - scored.true).abs().mean():.2f}")
-        columns["last value"].append(f"{(scored['last'] - scored.true).abs().mean():.2f}")
-        columns["within 90% interval"].append(f"{scored.true.between(scored.low, scored.high).mean():.1%}")
-    return {name: " / ".join(figures) for name, figures in columns.items()}
+def given_readings(folder: Path, sparse: bool) -> list[pd.DataFrame]:
+    """The history and the live days. A set that has no sparse files is thinned here, the same way for every run."""
+    parts = ("history", "live")
+    if sparse and (folder / "live-sparse.parquet").exists():
+        return [read_wide(folder / f"{part}-sparse.parquet") for part in parts]
+    whole = [read_wide(folder / f"{part}.parquet") for part in parts]
+    return [drop_at_random(readings, DROPPED * sparse, seed) for seed, readings in enumerate(whole)]
+
+
+def measure(run: Run) -> Figures:
+    folder = run.data / "traffic" / run.set.removesuffix("-sparse")
+    history, live = given_readings(folder, sparse=run.set.endswith("-sparse"))
+    truth = read_wide(folder / "live.parquet")
+    live = live.reindex_like(truth)
+    if run.model == "last-value":
+        return score_all(truth, naive.last_value(live, AHEAD_TICKS))
+    if run.model == "daily-average":
+        return score_all(truth, naive.daily_average(history, live, AHEAD_TICKS))
+    if run.model not in OURS:
+        from forecasters.training import trained_peer
+
+        return score_all(truth, trained_peer(run.model, history, live, AHEAD_TICKS, run.minutes, run.seed))
+
+    model = ours.train(history, run.folder, run.minutes, run.seed, "--graph", folder / "edges.csv", *OURS[run.model])
+    bands = ours.replay(model, live, run.folder / "replay", AHEAD_TICKS)
+    jammed = live.ffill().to_numpy() < JAM_SHARE * history.quantile(FREE_FLOW_QUANTILE)[live.columns].to_numpy()
+    dark = darkness(live)
+    in_the_dark = ours.replay(model, live.mask(dark), run.folder / "dark", AHEAD_TICKS)
+    cases = {"": (bands, True), "jam_": (bands, jammed), "dark_": (in_the_dark, dark)}
+    return {prefix + name: figure for prefix, case in cases.items() for name, figure in score_all(truth, *case).items()}
 
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--minutes", type=float, default=5, help="of training for each set")
-    options.add_argument("--keep", type=Path, help="a folder for the models and the replays")
-    arguments, rows = options.parse_args(), []
-    with TemporaryDirectory() as scratch:
-        for name, variant in SETS:
-            folder, model = arguments.data / "traffic" / name, (arguments.keep or Path(scratch)) / f"{name}{variant}"
-            history, live = (folder / f"{part}{variant}.parquet" for part in ("history", "live"))
-            budget = "--minutes", arguments.minutes
-            cost = nodewake("train", "forecast", history, "--graph", folder / "edges.csv", "--out", model, *budget)
-            nodewake("replay", live, "--model", model, "--out", f"{model}-replay")
-            figures = score(folder / "live.parquet", live, Path(f"{model}-replay") / "forecasts.parquet")
-            rows.append({"set": model.name, **figures, "training": f"{cost.seconds:.0f} s"})
-    print_table(rows)
+    options.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
+    add_options(options, MODELS)
+    arguments = options.parse_args()
+    print_table(
+        [
+            {"set": name, "model": model} | {title: mean_of(seeds, *column) for title, column in COLUMNS.items()}
+            for (name, model), seeds in run_all(measure, arguments.sets, arguments).items()
+        ]
+    )
 
 
 if __name__ == "__main__":
