@@ -1,0 +1,1 @@
+"""Readings that leave their forecast and stay out."""

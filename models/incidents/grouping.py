@@ -1,0 +1,108 @@
+"""Gives each sensor that has just left its forecast to an open incident nearby, or to a new one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from nodewake.models.arrays import Bools, Floats, Ints
+from nodewake.models.incidents.episode import Episode, Member
+from nodewake.models.incidents.incident import Incident
+from nodewake.models.incidents.neighbours import Neighbours
+from nodewake.models.incidents.surprise import STAY, Recent
+from nodewake.models.stream.snapshots import Layout
+from nodewake.models.stream.ticks import US, time_of
+
+JOINS = 1.8  # the size of a move that is taken for part of an incident next to it
+SPREADING_TICKS = 12  # After that it takes a surprise to join, or an incident would creep along with the rush hour.
+WIDESPREAD_SENSORS = 4  # and over half of all: then no edges are needed
+
+
+@dataclass(frozen=True)
+class Departures:
+    """How each sensor stands at one snapshot."""
+
+    layout: Layout
+    tick_s: Fraction
+    onset_tick: Ints  # [onset], the first being now
+    size: Floats  # [onset, sensor, channel] of the move, and 0 inside the interval
+    strength: Floats  # likewise: its surprise over the threshold
+    forecast: Floats  # [onset, sensor, channel]
+    recent: Recent
+    usual: Floats  # [sensor, channel]
+
+    @cached_property
+    def strongest(self) -> Floats:  # [sensor]
+        return self.strength.max((0, 2))  # type: ignore[no-any-return]
+
+    def onset_and_channel(self, sensor: int) -> tuple[int, int]:
+        measure = self.strength if self.strongest[sensor] > 1 else self.size
+        return divmod(int(measure[:, sensor].argmax()), len(self.layout.channels))
+
+    def member(self, sensor: int) -> Member:
+        onset, channel = self.onset_and_channel(sensor)
+        latest, before = self.recent.held[[0, onset + 1], sensor, channel].tolist()
+        return Member(sensor, channel, latest - before, before, float(self.usual[sensor, channel]))
+
+    def episode(self, sensor: int) -> Episode:
+        """One that begins at this sensor, with no members yet."""
+        onset, channel = self.onset_and_channel(sensor)
+        ticks = self.onset_tick[[0, onset]]
+        now_us, onset_us = time_of(ticks, self.tick_s).tolist()
+        # A float32 is printed as the short decimal that it stands for.
+        value, expected = (float(str(each[sensor, channel])) for each in (self.recent.held[0], self.forecast[onset]))
+        name, after_s = self.layout.sensors[sensor], (now_us - onset_us) / US
+        untold = Incident(onset_us, name, 0, "firing", self.layout.channels[channel], value, expected, (), after_s, 0)
+        return Episode(untold, *ticks.tolist())
+
+
+def group(departures: Departures, open_episodes: Sequence[Episode], neighbours: Neighbours) -> list[Episode]:
+    """Adds members to the open episodes, oldest first, and returns the new ones."""
+    strongest = departures.strongest
+    strong = strongest > 1
+    leaving = strong | (departures.size.max((0, 2)) > JOINS)
+    if not (leaving if open_episodes else strong).any():
+        return []
+    unheard = np.asarray((departures.recent.held_for[0] >= STAY).all(1))
+
+    def take(episode: Episode, sensors: Bools) -> None:
+        episode.join(
+            [departures.member(sensor) for sensor in _in_order(departures, sensors)], departures.layout.sensors
+        )
+        leaving[sensors] = False
+
+    for episode in open_episodes:
+        spreading = departures.onset_tick[0] - episode.onset_tick <= SPREADING_TICKS
+        take(episode, _reach(episode.sensors, leaving & (strong | spreading), unheard, neighbours))
+    new = []
+    while (leaving & strong).any():
+        reached = _reach([int((strongest * leaving).argmax())], leaving, unheard, neighbours)
+        new.append(departures.episode(_in_order(departures, reached)[0]))
+        take(new[-1], reached)
+    return new
+
+
+def _in_order(departures: Departures, sensors: Bools) -> list[int]:
+    """Those that could raise an alert alone come first; then the earliest, and then the strongest."""
+    strongest = departures.strongest
+    return sorted(
+        np.flatnonzero(sensors).tolist(),
+        key=lambda sensor: (strongest[sensor] <= 1, -departures.onset_and_channel(sensor)[0], -strongest[sensor]),
+    )
+
+
+def _reach(sensors: list[int], leaving: Bools, unheard: Bools, neighbours: Neighbours) -> Bools:
+    """Those of `leaving` that are joined to the sensors: directly, through each other, or past one that is unheard."""
+    front, reached = np.zeros_like(leaving), np.zeros_like(leaving)
+    front[sensors] = True
+    if (front | leaving).sum() >= max(len(leaving) // 2 + 1, WIDESPREAD_SENSORS):
+        return leaving.copy()
+    while front.any():
+        near = neighbours.around(front)
+        front = (near | neighbours.around(near & unheard)) & leaving & ~reached
+        reached |= front
+    return reached

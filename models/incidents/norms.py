@@ -1,0 +1,64 @@
+"""What a history teaches about a network: how its readings usually move, and how surprising an incident must be."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nodewake.models.arrays import Floats, Ints
+from nodewake.models.forecast.calendar import Calendar
+from nodewake.models.forecast.graph import Graph
+from nodewake.models.forecast.scaling import Scaling
+from nodewake.models.incidents.habits import Moments, part_of_day, parts_of_day
+from nodewake.models.incidents.neighbours import Neighbours
+from nodewake.models.incidents.rehearsal import rehearse, stretches, thresholds
+from nodewake.models.incidents.surprise import Habits
+from nodewake.models.stream.snapshots import Snapshots
+
+# As on freeways, for a model that has learned no better.
+DEFAULT_UNIT = 0.35  # scales
+DEFAULT_THRESHOLD = 3.5
+
+
+@dataclass(frozen=True)
+class Norms:
+    """The first four are `Habits`, for each part of the day."""
+
+    unit: Floats  # [sensor, channel]
+    usual: Floats  # [part of day, sensor, channel]
+    swing: Floats  # [part of day, 2, sensor, channel]
+    free: Floats  # [2, sensor, channel]
+    threshold: Floats  # [channel], the surprise that raises an alert
+    pairs: Ints  # [2, pair], of neighbours
+
+    @staticmethod
+    def fit(history: Snapshots, calendar: Calendar, scaling: Scaling, graphs: Sequence[Graph]) -> Norms:
+        """`graphs` are the forecaster's."""
+        neighbours = Neighbours.of(graphs, len(history.layout.sensors))
+        parts = parts_of_day(calendar)
+        part, rows = part_of_day(calendar, history.tick, parts), stretches(len(history))
+        moments = [Moments.of(history[each], part[each], parts, scaling) for each in rows]
+        total = sum(moments[1:], moments[0])
+        # Judged by habits that it has helped to form, an incident would look tamer than those to come.
+        others = [(total - own).habits(scaling) for own in moments]
+        threshold = thresholds(rehearse(history, part, rows, others, neighbours), history.tick_s, neighbours)
+        return Norms(*total.habits(scaling), threshold, neighbours.pairs)
+
+    @staticmethod
+    def default(scaling: Scaling, graphs: Sequence[Graph]) -> Norms:
+        """Without a history: the same at every hour, and with no known rate of alerts."""
+        unit, centre = (DEFAULT_UNIT * scaling.scale).astype(np.float32), scaling.centre.astype(np.float32)
+        # A return to about the sensor's mean is a recovery.
+        free, swing = np.stack([centre + unit, centre - unit]), np.stack([unit, unit]) / 2
+        threshold = np.full(unit.shape[1], DEFAULT_THRESHOLD, np.float32)
+        return Norms(unit, centre[None], swing[None], free, threshold, Neighbours.of(graphs, len(unit)).pairs)
+
+    @cached_property
+    def neighbours(self) -> Neighbours:
+        return Neighbours(self.pairs)
+
+    def at(self, part: int) -> Habits:
+        return Habits(self.unit, self.usual[part], self.swing[part], self.free)
