@@ -114,8 +114,9 @@ class _Plots:
                     time = self._times(card.traced[rows] + horizon)
                     axes.fill_between(time, low, high, color=colour, alpha=0.18, linewidth=0)
                     axes.plot(time, value, color=colour, linewidth=1)
-            readings = self.truth.readings(card.traced)[:, sensor, self.channel]
-            axes.plot(self._times(card.traced), readings, ".", color="#222222", markersize=2.5)
+            tick = self.truth.tick[np.searchsorted(self.truth.tick, card.traced[0] + horizon) :]
+            readings = self.truth.readings(tick)[:, sensor, self.channel]
+            axes.plot(self._times(tick), readings, ".", color="#222222", markersize=2.5)
             name, ahead = _label(self.truth.layout.sensors[sensor]), duration(horizon * self.truth.tick_s)
             axes.set_title(f"{which} sensor, {name}: its last readings, and their forecasts from {ahead} before")
             axes.xaxis.set_major_locator(locator := AutoDateLocator(zone))
@@ -131,7 +132,7 @@ class _Plots:
 
 
 def _unbroken(tick: Ints) -> list[Ints]:
-    steps = np.diff(tick)
+    steps = np.diff(tick, append=tick[-1] + 1)
     return np.split(np.arange(len(tick)), 1 + np.flatnonzero(steps > BREAK_STEPS * np.median(steps)))
 
 

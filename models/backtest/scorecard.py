@@ -42,8 +42,9 @@ class Scorecard:
         self._by_horizon, self._by_sensor, self._by_hour = (
             np.zeros((TERMS, size, channels)) for size in (horizon, sensors, HOURS)
         )
-        self.traced: Ints = np.array(truth.tick[-TRACED_ROWS:])
-        # [value, low and high; traced tick of issue; sensor; channel], the last forecasts for the full horizon
+        # The last forecasts for the full horizon that fall within the recording: their ticks of issue, and their
+        # value, low and high as [3, time, sensor, channel].
+        self.traced = truth.tick[: np.searchsorted(truth.tick, truth.tick[-1] - horizon, side="right")][-TRACED_ROWS:]
         self.trace = np.full((3, len(self.traced), sensors, channels), np.nan, np.float32)
 
     @property

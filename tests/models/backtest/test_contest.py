@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 from datetime import datetime
 from fractions import Fraction
@@ -135,6 +136,22 @@ def test_findings_name_the_best_and_warn_of_what_the_last_value_matches(ragged):
     assert speed.sentences[1].startswith("The worst sensors of good are b (0.5000), c (0.1000), a (0.000)")
     assert speed.warnings[0].startswith("lazy is NO BETTER THAN THE LAST VALUE for speed")
     assert speed.warnings[1:] == ["late is no better than the last value for speed at 1 h ahead."]
+
+
+def test_memory_does_not_grow_with_the_recording_and_the_last_forecasts_are_kept(monkeypatch):
+    monkeypatch.setattr(scorecard, "CELLS_AT_ONCE", 2**11)
+    peaks = []
+    for hours in (700, 3500):
+        tick = hours_from("2026-01-05", hours)
+        truth = truth_of(tick, np.ones((hours, *LAYOUT.shape)))
+        forecasts = forecasts_of(tick, np.tile(due(tick, HORIZON)[:, None, None], (*LAYOUT.shape, 1)))
+        tracemalloc.start()
+        contest = contest_of(truth)
+        contest.add("model", forecasts)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.1 * peaks[0]
+    assert contest.models["model"].trace[0, :, 0, 0].tolist() == tick[-scorecard.TRACED_ROWS :].tolist()
 
 
 def test_models_meet_on_names_and_not_on_positions():
