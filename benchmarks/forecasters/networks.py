@@ -1,4 +1,7 @@
-"""The neural peers. Each gives the change from the latest reading, as [window, ahead, sensor]."""
+"""The neural peers. Each gives the change from the latest reading, as [window, ahead, sensor].
+
+A batch has so many `windows` of every sensor, which end at the same ticks for a network that takes them `in_step`.
+"""
 
 import sys
 from importlib.util import find_spec, module_from_spec
@@ -16,7 +19,7 @@ WEEKS_FOR_WEEKDAYS = 3
 class Gru(nn.Module):
     """One for all sensors, which knows neither the graph nor which sensor it reads."""
 
-    windows, in_step, learning_rate = 2, False, 5e-3
+    windows, in_step, learning_rate, weight_decay = 2, False, 5e-3, 0.05
 
     def __init__(self, history: Windows, width: int = 64) -> None:
         super().__init__()
@@ -34,7 +37,7 @@ class Gru(nn.Module):
 class Stid(nn.Module):
     """The network of the basicts package (Shao and others, arXiv 2208.05233): three layers, embeddings of 32."""
 
-    windows, in_step, learning_rate = 16, True, 2e-3
+    windows, in_step, learning_rate, weight_decay = 16, True, 2e-3, 0.3
 
     def __init__(self, history: Windows) -> None:
         super().__init__()

@@ -15,7 +15,7 @@ from forecasters.networks import NETWORKS
 from forecasters.scoring import Band
 from forecasters.windows import Batch, Windows
 
-HELD_OUT, WARM_UP, WEIGHT_DECAY, AVERAGING = 0.1, 0.02, 0.05, 0.995
+HELD_OUT, WARM_UP, AVERAGING = 0.1, 0.02, 0.995
 MAX_CHECKS, CHECKING_SHARE = 100, 0.05
 
 
@@ -49,7 +49,7 @@ def _train(network: nn.Module, history: Windows, budget_s: float) -> nn.Module:
         return time.process_time() - start_s
 
     half = min((False, True), key=lambda half: min(cost_s(half) for _ in range(5)))
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=network.weight_decay, fused=True)
     average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(AVERAGING))
     best, least, best_at, steps = network, math.inf, 0.0, 0
     start_s, spent, due = time.monotonic(), 0.0, 1 / MAX_CHECKS
