@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from nodewake.models.arrays import Floats
 from nodewake.models.incidents.incident import Ending, Incident
-from nodewake.models.incidents.surprise import SILENT_TICKS
+from nodewake.models.incidents.recent import SILENT_TICKS
 from nodewake.models.stream.ticks import US
 
 BACK_WITHIN = 1 / 3  # of the move

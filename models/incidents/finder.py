@@ -17,7 +17,8 @@ from nodewake.models.incidents.habits import part_of_day
 from nodewake.models.incidents.incident import Ending, Incident
 from nodewake.models.incidents.norms import Norms
 from nodewake.models.incidents.outlook import Outlook
-from nodewake.models.incidents.surprise import Recent, fresh_readings
+from nodewake.models.incidents.recent import Recent, fresh_readings
+from nodewake.models.incidents.surprise import judge
 from nodewake.models.stream.snapshots import Layout, Snapshots
 from nodewake.models.stream.ticks import NEVER
 
@@ -73,16 +74,15 @@ class IncidentFinder:
         habits, neighbours, reading = self.norms.at(part), self.norms.neighbours, fresh_readings(snapshots, row)
         ticks = float(tick - state.outlook.issued[0])
         recent = state.recent = state.recent.after(reading, ticks, habits, neighbours)
-
         for episode in state.open:
             state.accounted[episode.sensors] = tick
 
         # 1. Sensors that have left the forecast from before some onset join an open incident, or begin one.
         value, low, high = state.outlook.of(tick)
         onset_ticks = np.append(tick, state.outlook.issued[:-1])
-        outside = ((reading < low) | (reading > high)) & (onset_ticks[:, None] > state.accounted)[..., None]
-        moves = recent.judge(habits, value)
-        size, strength = moves.size * outside, moves.surprise * outside / self.norms.threshold
+        unaccounted, outside = (onset_ticks[:, None] > state.accounted)[..., None], (reading < low) | (reading > high)
+        moves = judge(recent, habits, value)
+        size, strength = moves.size * unaccounted, moves.surprise * (unaccounted & outside) / self.norms.threshold
         departures = Departures(state.layout, state.tick_s, onset_ticks, size, strength, value, recent, habits.usual)
         state.open += group(departures, state.open, neighbours)
 

@@ -11,9 +11,10 @@ import numpy as np
 
 from nodewake.models.arrays import Bools, Floats, Ints
 from nodewake.models.incidents.episode import Episode, Member
+from nodewake.models.incidents.habits import STAY
 from nodewake.models.incidents.incident import Incident
 from nodewake.models.incidents.neighbours import Neighbours
-from nodewake.models.incidents.surprise import STAY, Recent
+from nodewake.models.incidents.recent import Recent
 from nodewake.models.stream.snapshots import Layout
 from nodewake.models.stream.ticks import US, time_of
 
@@ -29,15 +30,15 @@ class Departures:
     layout: Layout
     tick_s: Fraction
     onset_tick: Ints  # [onset], the first being now
-    size: Floats  # [onset, sensor, channel] of the move, and 0 inside the interval
-    strength: Floats  # likewise: its surprise over the threshold
+    size: Floats  # [onset, sensor, channel], of the move
+    strength: Floats  # likewise: its surprise over the threshold, and 0 inside the forecast's interval
     forecast: Floats  # [onset, sensor, channel]
     recent: Recent
     usual: Floats  # [sensor, channel]
 
     @cached_property
     def strongest(self) -> Floats:  # [sensor]
-        return self.strength.max((0, 2))  # type: ignore[no-any-return]
+        return np.asarray(self.strength.max((0, 2)))
 
     def onset_and_channel(self, sensor: int) -> tuple[int, int]:
         measure = self.strength if self.strongest[sensor] > 1 else self.size

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from nodewake.models.arrays import Floats, Ints
 from nodewake.models.forecast.calendar import Calendar
 from nodewake.models.forecast.scaling import Scaling
-from nodewake.models.incidents.surprise import STAY, Habits
 from nodewake.models.stream.snapshots import Snapshots
 
+STAY = 3  # readings that it takes to stay out
 MAX_PARTS = 48
 USUAL_REACH = 1 / 24  # of a day, to each side
 SWING_REACH = 1.5 / 24
@@ -19,6 +20,16 @@ PRIOR_MOVES = 10  # What the channel's typical move counts for beside a sensor's
 LEAST_UNIT = 0.01  # scales
 MAX_SKEWED_LEVEL = 4.0
 ONE_SIDED = 0.75  # the skewness of a channel that strays only one way, as speeds do
+
+
+class Habits(NamedTuple):
+    """What is ordinary at one time of day, in the units of the readings."""
+
+    unit: Floats  # [sensor, channel], the typical move in STAY snapshots, over the whole channel and the whole day
+    usual: Floats  # [sensor, channel]
+    swing: Floats  # [2, sensor, channel], the typical fall and rise in STAY snapshots
+    # On a one-sided channel, a fall down to the first or a rise up to the second is only a recovery.
+    free: Floats  # [2, sensor, channel], infinite on a side where every move counts
 
 
 def parts_of_day(calendar: Calendar) -> int:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+from nodewake.models.alerts import Status
+
 Ending = Literal["recovered", "lasting", "silent", "restart", "model"]
 
 _ENDINGS: dict[Ending, str] = {
@@ -23,7 +25,7 @@ class Incident:
     onset_us: int
     sensor: str
     revision: int
-    status: Literal["firing", "resolved"]
+    status: Status
     channel: str
     value: float
     expected: float  # the forecast of that reading from before the onset

@@ -46,4 +46,5 @@ class Neighbours:
 
     @cached_property
     def _starts(self) -> Ints:
-        return np.r_[0, np.bincount(self.pairs[0]).cumsum()]  # type: ignore[no-any-return]
+        starts: Ints = np.r_[0, np.bincount(self.pairs[0]).cumsum()]
+        return starts

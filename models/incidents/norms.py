@@ -12,15 +12,14 @@ from nodewake.models.arrays import Floats, Ints
 from nodewake.models.forecast.calendar import Calendar
 from nodewake.models.forecast.graph import Graph
 from nodewake.models.forecast.scaling import Scaling
-from nodewake.models.incidents.habits import Moments, part_of_day, parts_of_day
+from nodewake.models.incidents.habits import Habits, Moments, part_of_day, parts_of_day
 from nodewake.models.incidents.neighbours import Neighbours
 from nodewake.models.incidents.rehearsal import rehearse, stretches, thresholds
-from nodewake.models.incidents.surprise import Habits
 from nodewake.models.stream.snapshots import Snapshots
 
 # As on freeways, for a model that has learned no better.
 DEFAULT_UNIT = 0.35  # scales
-DEFAULT_THRESHOLD = 3.5
+DEFAULT_THRESHOLD = 4.5
 
 
 @dataclass(frozen=True)

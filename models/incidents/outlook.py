@@ -8,7 +8,7 @@ import numpy as np
 
 from nodewake.models.arrays import Floats, Ints
 from nodewake.models.forecast.forecasts import Forecasts
-from nodewake.models.incidents.surprise import LARGEST, ONSETS, pushed
+from nodewake.models.incidents.recent import LARGEST, ONSETS, pushed
 
 
 @dataclass(frozen=True)
@@ -29,4 +29,5 @@ class Outlook:
 
     def of(self, tick: int) -> Floats:
         """Value, low and high at this tick, as [3, onset, sensor, channel]."""
-        return self.bands[np.arange(ONSETS), (tick - self.issued).clip(1, ONSETS) - 1].swapaxes(0, 1)
+        bands: Floats = self.bands[np.arange(ONSETS), (tick - self.issued).clip(1, ONSETS) - 1]
+        return bands.swapaxes(0, 1)

@@ -8,17 +8,18 @@ import numpy as np
 
 from nodewake.models.arrays import Floats, Ints
 from nodewake.models.forecast.calendar import DAY_S
+from nodewake.models.incidents.habits import Habits
 from nodewake.models.incidents.neighbours import Neighbours
-from nodewake.models.incidents.surprise import Habits, Recent, fresh_readings
+from nodewake.models.incidents.recent import Recent, fresh_readings
+from nodewake.models.incidents.surprise import judge
 from nodewake.models.stream.snapshots import Snapshots
 
 ALERTS_PER_SENSOR_DAY = 0.016
-LEAST_SURPRISE = 2.0  # Noise stays below it.
-# A network that has many blatant incidents hears of them all, up to a point.
-BLATANT_SURPRISE = 5.0
-BLATANT_PER_SENSOR_DAY = 0.2
-BLATANT_IN_ANY_HISTORY = 2
-MARGIN = 1.25  # above all that was seen, when the history is too short to hold even one alert
+LEAST_SURPRISE = 3.0  # Noise seldom reaches it.
+# What stands this far above a network's everyday surprises is an incident, however many there are.
+BLATANT = 4.0
+EVERYDAY_PER_SENSOR_DAY, EVERYDAY_IN_ANY_HISTORY = 0.2, 3
+MARGIN = 0.3  # for each tenfold by which a history is too short to hold an alert
 SAME_INCIDENT = 12  # snapshots to each side
 STRETCHES = 8
 MAX_CELLS = 2_000_000
@@ -53,7 +54,7 @@ def rehearse(
         reading = fresh_readings(history, row).transpose(1, 0, 2).reshape(unit.shape)
         side_by_side = Habits(unit, usual, swing, free)
         recent = recent.after(reading, ticks[row].repeat(channels), side_by_side, neighbours)
-        surprise[step] = recent.judge(side_by_side).surprise.max(0)
+        surprise[step] = judge(recent, side_by_side).surprise.max(0)
     return surprise.reshape(length, sensors, len(rows), channels).transpose(2, 0, 1, 3).reshape(-1, sensors, channels)
 
 
@@ -61,19 +62,17 @@ def thresholds(surprise: Floats, tick_s: Fraction, neighbours: Neighbours) -> Fl
     """[channel]. The channels share the alerts equally, so that a wild one does not deafen the others."""
     rows, sensors, channels = surprise.shape
     sensor_days = float(rows * sensors * tick_s / DAY_S / channels)
-    allowed = int(ALERTS_PER_SENSOR_DAY * sensor_days)
-    blatant = max(int(BLATANT_PER_SENSOR_DAY * sensor_days), BLATANT_IN_ANY_HISTORY)
-    threshold = np.empty(channels, np.float32)
-    for channel in range(channels):
-        peaks = _peaks(surprise[..., channel], blatant + 1, neighbours)
-        rare = peaks[allowed] * (1 if allowed else MARGIN)
-        threshold[channel] = np.clip(rare, LEAST_SURPRISE, max(BLATANT_SURPRISE, MARGIN * peaks[blatant]))
+    allowed = ALERTS_PER_SENSOR_DAY * sensor_days
+    everyday = max(int(EVERYDAY_PER_SENSOR_DAY * sensor_days), EVERYDAY_IN_ANY_HISTORY)
+    peaks = np.stack([_peaks(surprise[..., channel], everyday + 1, neighbours) for channel in range(channels)], axis=1)
+    rare = peaks[int(allowed)] * (1 + MARGIN * max(-np.log10(allowed), 0))
+    threshold: Floats = np.minimum(rare, BLATANT * peaks[everyday]).clip(LEAST_SURPRISE).astype(np.float32)
     return threshold
 
 
 def _peaks(surprise: Floats, count: int, neighbours: Neighbours) -> Floats:
     """The largest surprises in [time, sensor] that have no larger one nearby, falling, and 0 where those run out."""
-    rows, sensors = np.nonzero(surprise > LEAST_SURPRISE / MARGIN)
+    rows, sensors = np.nonzero(surprise > LEAST_SURPRISE / BLATANT)
     order = np.argsort(-surprise[rows, sensors], kind="stable")
     peaks, found, overshadowed = np.zeros(count), 0, np.zeros(surprise.shape, bool)
     for row, sensor in zip(rows[order].tolist(), sensors[order].tolist(), strict=True):
