@@ -14,6 +14,7 @@ BACK_WITHIN = 1 / 3  # of the move
 BACK_READINGS = 2
 LASTING_TICKS, LASTING_US = 48, 600 * US  # whichever is longer
 REVISION_TICKS = 6  # times the revision, so that they grow rarer
+URGENT_GROWTH = 8
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,9 @@ class Episode:
         return "lasting" if lasting else None
 
     def has_news(self, tick: int) -> bool:
-        spread = len(self.reached) > len(self.told.sensors)
-        return self.told.revision == 0 or (spread and tick - self.told_tick >= REVISION_TICKS * self.told.revision)
+        reached, told = len(self.reached), len(self.told.sensors)
+        due = tick - self.told_tick >= REVISION_TICKS * self.told.revision
+        return reached >= URGENT_GROWTH * told or (reached > told and due)
 
     def tell(self, tick: int, now_us: int, ending: Ending | None = None) -> Incident:
         self.told_tick = tick

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from statistics import median
 
 import numpy as np
 
@@ -46,7 +47,8 @@ class Departures:
 
     def member(self, sensor: int) -> Member:
         onset, channel = self.onset_and_channel(sensor)
-        latest, before = self.recent.held[[0, onset + 1], sensor, channel].tolist()
+        held = self.recent.held[:, sensor, channel].tolist()
+        latest, before = held[0], median(held[onset + 1 : onset + 1 + STAY])
         return Member(sensor, channel, latest - before, before, float(self.usual[sensor, channel]))
 
     def episode(self, sensor: int) -> Episode:

@@ -36,7 +36,7 @@ class Recent:
             return np.full((ONSETS + more, *shape), fill, np.float32)
 
         heard = np.ones(shape, np.float32)
-        return Recent(rows(0, np.nan), rows(STAY, np.nan), rows(1, np.inf), rows(1, 0), rows(1, 0), heard)
+        return Recent(rows(0, np.nan), rows(STAY, np.nan), rows(1, np.inf), rows(1, 1), rows(1, 0), heard)
 
     def after(self, reading: Floats, ticks: Floats | float, habits: Habits, neighbours: Neighbours) -> Recent:
         """With a snapshot that comes `ticks` later, which is infinite at a restart."""

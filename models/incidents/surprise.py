@@ -39,7 +39,7 @@ def judge(recent: Recent, habits: Habits, forecast: Floats | None = None) -> Mov
 
     # 1. The move starts beyond all of the last readings before the onset, so the end of a blip is none.
     before = [held[back + 1 : back + 1 + ONSETS] for back in range(STAY)]
-    start = np.where(rising, reduce(np.fmax, before, habits.free[1]), reduce(np.fmin, before, habits.free[0]))
+    start = np.where(rising, reduce(np.maximum, before, habits.free[1]), reduce(np.minimum, before, habits.free[0]))
     start[np.isinf(span)] = np.nan
     first, whole = sign * (recent.reading - start), sign * (latest - start)
     lowest, highest = np.fmin.accumulate(recent.reading), np.fmax.accumulate(recent.reading)

@@ -148,3 +148,15 @@ def test_voltages_rise_and_fall_on_any_channel_and_a_sag_of_all_is_one_alert(wat
     assert (grid.onset_row(swell), swell.sensors, swell.channel) == (60, ("s3",), "c1")
     assert "rose to 7,2" in swell.summary
     assert (grid.onset_row(sag), len(sag.sensors), sag.channel, sag.ending) == (120, 8, "c0", "recovered")
+
+
+def test_noise_raises_nothing_while_the_first_readings_come_in(watch):
+    history, live = np.split(np.random.default_rng(0).normal(60, 1, (160, 2000)), [150])
+    assert watch(history, horizon=1, half_width=2).messages(live) == []
+
+
+def test_an_open_incident_that_suddenly_takes_in_the_whole_network_says_so_at_once(road, day):
+    day[NOON : NOON + 4, 5] *= 0.4
+    day[NOON + 4 : NOON + 12] *= 0.4
+    firing, spread, _ = road.messages(day)
+    assert (len(firing.sensors), len(spread.sensors), spread.duration_s) == (1, 20, 4 * 300)

@@ -19,7 +19,8 @@ def test_a_restless_network_gets_the_intended_rate_of_alerts_on_new_days(watch):
         level[row] = 0.97 * level[row - 1] + steps[row]
     history, live = np.split(100 + level, 2)
     intended = ALERTS_PER_SENSOR_DAY * 300 * 5
-    assert 0.5 * intended < len(watch(history, horizon=1).alerts(live)) < 1.5 * intended
+    # The threshold and the count each rest on two dozen chance events.
+    assert intended / 2 < len(watch(history, horizon=1).alerts(live)) < 2 * intended
 
 
 def test_a_network_with_many_crashes_hears_of_them_beyond_that_rate(watch):
