@@ -12,7 +12,9 @@ def score(truth_path: Path, alerts_path: Path) -> dict[str, object]:
     """Shares are of all true faults, so a missed one counts as wrong. An alert's last revision counts."""
     truth = pd.read_csv(truth_path, dtype=str, keep_default_na=False)
     faults = truth[truth.kind == "fault"].assign(onset=pd.to_datetime(truth.onset, format="ISO8601"))
-    alerts = pd.read_json(alerts_path, lines=True, dtype=False).drop_duplicates("id", keep="last")
+    alerts = (
+        pd.read_json(alerts_path, lines=True, dtype=False).query("kind == 'fault'").drop_duplicates("id", keep="last")
+    )
     alerts = alerts.assign(onset=pd.to_datetime(alerts.time)).sort_values("onset")
     near = {"direction": "nearest", "tolerance": pd.Timedelta(seconds=1)}
     found = pd.merge_asof(faults, alerts, on="onset", suffixes=("_true", ""), **near).dropna(subset="id")

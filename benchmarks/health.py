@@ -11,7 +11,7 @@ from forecasters.readings import read_nyiso
 from harness import parser, print_table
 
 from nodewake.models.health.examiner import Examiner
-from nodewake.models.health.norms import Norms
+from nodewake.models.health.norms import HealthNorms
 from nodewake.models.health.trouble import WHOLE_FEED, Trouble
 from nodewake.models.stream.snapshots import Layout, Snapshots
 
@@ -29,7 +29,7 @@ def snapshots_of(readings: pd.DataFrame) -> Snapshots:
     return Snapshots(layout, Fraction(TICK_S), tick, tick == tick[0], value, ~np.isnan(value), 0 * value)
 
 
-def examine(norms: Norms, readings: pd.DataFrame) -> tuple[list[tuple[int, Trouble]], float]:
+def examine(norms: HealthNorms, readings: pd.DataFrame) -> tuple[list[tuple[int, Trouble]], float]:
     """Each firing message with the row that sent it, and the share of the readings that were masked."""
     snapshots = snapshots_of(readings)
     examiner, sent, kept = Examiner(snapshots.layout, norms), [], 0
@@ -49,7 +49,7 @@ def spoil(series: np.ndarray, condition: str, random: np.random.Generator) -> np
     return series * (1 + random.choice([-DRIFT, DRIFT]) * np.minimum(np.arange(len(series)) / HOUR / DRIFT_HOURS, 1))
 
 
-def trial(norms: Norms, live: pd.DataFrame, condition: str, blamed: set[str]) -> str:
+def trial(norms: HealthNorms, live: pd.DataFrame, condition: str, blamed: set[str]) -> str:
     """`blamed` have an alert even in the untouched readings, so they are neither spoiled nor counted as accused."""
     random, rows, delays_h, accused = np.random.default_rng(0), HOURS[condition] * HOUR, [], 0
     sound = [sensor for sensor in live if sensor not in blamed]
@@ -71,7 +71,7 @@ def trial(norms: Norms, live: pd.DataFrame, condition: str, blamed: set[str]) ->
 
 
 def score(name: str, history: pd.DataFrame, live: pd.DataFrame) -> dict[str, object]:
-    norms = Norms.fit(snapshots_of(history))
+    norms = HealthNorms.fit(snapshots_of(history))
     sent, masked = examine(norms, live)
     false = Counter(it.condition for _, it in sent if it.revision == 1 and it.sensor != WHOLE_FEED)
     rate = false.total() / (len(live) / DAY) / (live.shape[1] / 100)

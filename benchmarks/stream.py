@@ -94,7 +94,9 @@ def backlog(bench: Bench, data: Path, model: Path) -> dict[str, object]:
         "replay", phasors, "--grid", grid, "--sensors", sensors, "--network", "feeder", "--out", bench.folder / "feeder"
     )
     forecasts = pd.read_parquet(bench.folder / "roads/forecasts.parquet")
-    alerts = [json.loads(line) for line in (bench.folder / "feeder/alerts.jsonl").open()]
+    alerts = [
+        json.loads(line) for name in ("feeder", "roads") for line in (bench.folder / name / "alerts.jsonl").open()
+    ]
 
     feeds = {"speeds": speeds, "pmu": phasors}
     feed_s = sum(nodewake("feed", file, "--to", bench.topic(topic)).seconds for topic, file in feeds.items())
@@ -109,7 +111,13 @@ def backlog(bench: Bench, data: Path, model: Path) -> dict[str, object]:
         run_s = time.time() - start_s
 
     sent = pd.DataFrame(bench.read("backlog-forecasts")).explode(["time", "value", "low", "high"], ignore_index=True)
-    raised = [{key: alert[key] for key in alerts[0]} for alert in bench.read("backlog-alerts")]
+    # A file just ends, but a topic goes quiet.
+    replayed = {alert["id"] for alert in alerts}
+    raised = [
+        {key: value for key, value in alert.items() if key not in ("read_s", "written_s")}
+        for alert in bench.read("backlog-alerts")
+        if alert.get("sensor") != "*" or alert["id"] in replayed
+    ]
     same_forecasts = sent[list(forecasts)].astype(forecasts.dtypes).equals(forecasts)
     same_alerts = sorted(raised, key=str) == sorted(alerts, key=str)
     return {
@@ -135,7 +143,7 @@ def delay(bench: Bench, data: Path, name: str) -> dict[str, object]:
     with bench.job(f"live-{name}", feeder), ThreadPoolExecutor() as pool:
         raised = pool.submit(bench.read, f"live-{name}-alerts", quiet_s=10)
         nodewake("feed", bench.folder / name, "--to", bench.topic(name), "--speed", 1)
-        alerts = [alert for alert in raised.result() if alert["revision"] == 1]
+        alerts = [alert for alert in raised.result() if (alert["kind"], alert["revision"]) == ("fault", 1)]
     sent_s = {reading["time"]: reading["written_s"] for reading in bench.read(name)}
     delays_ms = [1e3 * (alert["read_s"] - sent_s[alert["time"]]) for alert in alerts]
     quantiles = zip(("median", "90th percentile", "longest"), np.percentile(delays_ms, [50, 90, 100]), strict=True)

@@ -84,7 +84,7 @@ def run(feeder: Feeder, model: Sequence[object], count: int) -> pd.DataFrame:
         stories = list(write(feeder, plays, count, readings))
         nodewake("replay", readings, *model, "--out", out)
         sent = pd.read_json(out / "alerts.jsonl", lines=True, dtype=False)
-    sent = sent[(sent.status == "firing") | sent.withdrawn]
+    sent = sent.query("kind == 'fault'").astype({"withdrawn": bool}).query("status == 'firing' or withdrawn")
     alerts = sent.drop_duplicates("id", keep="last")
     seconds = (pd.to_datetime(alerts.time) - pd.Timestamp(START_S, unit="s", tz="UTC")).dt.total_seconds()
     alerts = alerts.assign(episode=seconds // APART_S, frame=seconds % APART_S * RATE_HZ)

@@ -4,7 +4,7 @@ import hashlib
 import json
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -20,6 +20,8 @@ class Manifest(BaseModel):
     """Each kind's own gives its name and its newest version as defaults. Later releases must read every version."""
 
     model_config = ConfigDict(frozen=True)
+
+    oldest_version: ClassVar[int] = 1
 
     format_version: int
     kind: str
@@ -58,6 +60,8 @@ def read_manifest(folder: Path, schema: type[M]) -> M:
         raise InputError(
             f"{path} has format version {version}, and this release reads up to {newest}. Upgrade Nodewake."
         )
+    if version < schema.oldest_version:
+        raise InputError(f"{path} has format version {version}, which held another design. Train the model again.")
     try:
         manifest = schema.model_validate(fields)
     except ValidationError as error:

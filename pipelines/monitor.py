@@ -18,6 +18,7 @@ from nodewake.pipelines.networks import Network
 from nodewake.pipelines.transforms.faults import LocateFaults
 from nodewake.pipelines.transforms.forecasts import ForecastSensors
 from nodewake.pipelines.transforms.health import ExamineSensors
+from nodewake.pipelines.transforms.incidents import FindIncidents
 from nodewake.pipelines.transforms.sinks import WriteTo
 from nodewake.pipelines.transforms.snapshots import BuildSnapshots
 from nodewake.pipelines.transforms.sources import ReadReadings
@@ -39,12 +40,13 @@ def monitor(networks: Sequence[Network], sinks: Sinks, runner: PipelineRunner) -
     built = decoded.readings | BuildSnapshots(networks)
     faults = built.snapshots | LocateFaults(networks)
     examined = (built.snapshots, built.lulls) | ExamineSensors(networks)
-    forecasts = examined.snapshots | ForecastSensors(networks)
-    alerts = (faults, examined.alerts) | "All alerts" >> beam.Flatten() | beam.Map(_count_alert)
+    forecasted = examined.snapshots | ForecastSensors(networks)
+    incidents = forecasted.with_snapshots | FindIncidents(networks)
+    alerts = (faults, examined.alerts, incidents) | "All alerts" >> beam.Flatten() | beam.Map(_count_alert)
     rejects = (decoded.rejects, built.rejects) | beam.Flatten() | beam.Map(_count_rejects)
 
     alerts | "Write alerts" >> WriteTo(sinks.alerts)
-    forecasts | "Write forecasts" >> WriteTo(sinks.forecasts)
+    forecasted.forecasts | "Write forecasts" >> WriteTo(sinks.forecasts)
     rejects | "Write rejects" >> WriteTo(sinks.rejects)
     built.snapshots | "Write snapshots" >> WriteTo(sinks.snapshots)
     pipeline.run(test_runner_api=False)

@@ -15,13 +15,14 @@ from threadpoolctl import threadpool_limits
 from nodewake.connectors.model_folder import FORECAST, LOCATOR, kind_of
 from nodewake.connectors.readings.sources import Source
 from nodewake.models.errors import InputError
-from nodewake.models.health.norms import Norms
+from nodewake.models.health.norms import HealthNorms
 from nodewake.models.stream.snapshots import Layout
 from nodewake.models.stream.timing import TimingSettings
 
 if TYPE_CHECKING:
     from nodewake.models.faults.finder import FaultFinder
     from nodewake.models.forecast.forecaster import Forecaster
+    from nodewake.models.watch import Watch
 
 log = logging.getLogger(__name__)
 
@@ -31,24 +32,20 @@ class ForecastModel:
     folder: Path
     device: str = "auto"
 
-    @cache  # noqa: B019 - a model is meant to be loaded once, and to last as long as the process
     def load(self) -> Forecaster:
+        return self.watch().forecaster
+
+    @cache  # noqa: B019 - a model is meant to be loaded once, and to last as long as the process
+    def watch(self) -> Watch:
         # Imported here, so that a job without forecasts never waits for torch.
         from nodewake.connectors.forecast.device import choose_device, describe_device
-        from nodewake.connectors.forecast.folder import load_forecaster
+        from nodewake.connectors.forecast.folder import load_watch
 
-        forecaster = load_forecaster(self.folder, choose_device(self.device))
-        log.info("Model %s forecasts on %s.", forecaster.id, describe_device(forecaster.device))
-        return forecaster
-
-    @cache  # noqa: B019
-    def load_norms(self) -> Norms | None:
-        from nodewake.connectors.forecast.folder import load_norms
-
-        norms = load_norms(self.folder)
-        if norms is None:
-            log.warning("%s cannot tell a stuck or drifting sensor until it is trained again.", self.folder)
-        return norms
+        watch = load_watch(self.folder, choose_device(self.device))
+        log.info("Model %s forecasts on %s.", watch.forecaster.id, describe_device(watch.forecaster.device))
+        if watch.no_better:
+            log.warning("In training it was no better than the last value for %s.", ", ".join(watch.no_better))
+        return watch
 
 
 @dataclass(frozen=True)
@@ -136,8 +133,8 @@ class Models:
         return reduce(operator.or_, layouts)
 
     @property
-    def norms(self) -> Norms | None:
-        return self.forecast.load_norms() if self.forecast else None
+    def norms(self) -> HealthNorms | None:
+        return self.forecast.watch().health if self.forecast else None
 
 
 @dataclass(frozen=True)
@@ -153,7 +150,6 @@ class Network:
     def of(name: str, source: Source, models: Models, timing: TimingSettings, zone: str | None = None) -> Network:
         """Loads the models, so that a wrong one is reported before anything is read or written."""
         if models.forecast:
-            models.forecast.load_norms()
             trained_s = models.forecast.load().tick_s
             if timing.tick_s not in (None, trained_s):
                 raise InputError(f"{name}: the tick is set to {timing.tick_s} s, but its model's is {trained_s} s.")

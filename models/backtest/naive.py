@@ -6,7 +6,7 @@ import numpy as np
 
 from nodewake.models.arrays import Floats, Ints
 from nodewake.models.backtest.truth import Truth, due
-from nodewake.models.forecast.calendar import DAY_S, Calendar
+from nodewake.models.forecast.calendar import DAY_S, Calendar, weekday_of
 
 LAST_VALUE, DAILY_PROFILE, YESTERDAY = NAIVE = "last value", "daily profile", "yesterday"
 
@@ -18,7 +18,7 @@ class DailyProfile:
 
     def forecast(self, issued: Ints, horizon: int) -> Floats:
         day, slot = self.calendar.locate(due(issued, horizon))
-        return self.usual[self.calendar.kind_of(day), slot]
+        return self.usual[weekday_of(day), slot]
 
 
 def last_value(truth: Truth, issued: Ints, horizon: int) -> Floats:

@@ -1,6 +1,6 @@
 """From snapshots to the network's inputs, by the same code in training and in the stream.
 
-Tensors are [time, sensor, lane, ...]. A lane is one stretch of time: training runs several side by side.
+Tensors are [sensor, time, lane, ...]. A lane is one stretch of time: training runs several side by side.
 """
 
 from dataclasses import dataclass
@@ -10,60 +10,116 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nodewake.models.arrays import Ints
-from nodewake.models.forecast.calendar import Calendar
+from nodewake.models.arrays import Bools, Floats, Ints
+from nodewake.models.forecast.calendar import Calendar, is_weekend
+from nodewake.models.forecast.horizons import knots_of
 from nodewake.models.forecast.profile import Days, Profile
+from nodewake.models.forecast.recent import Diary, RecentDays
 from nodewake.models.forecast.scaling import Scaling
 from nodewake.models.stream.snapshots import Snapshots
 
-READING_FEATURES = 4
+READING_FEATURES = 11
+CURVES = 4
 HARMONICS = np.array([1, 2, 3])
-CLOCK_FEATURES = 2 * len(HARMONICS) + 1
+CLOCK_FEATURES = 2 * len(HARMONICS) + 3
 OLDEST_TICKS = 64
+LOOK_BACK_TICKS = np.array([8, 4, 2, 1])  # for what was usual when a stale reading was taken
+CONFIDENCE_PER_TICK = 0.7
+DARK_TICKS = 12
+UNUSUAL_LEVELS = 1.5
+ORDINARY, EXTREME, DARK, STRANGE_DAY = SITUATIONS = range(4)
 
 Usual = TypeVar("Usual", bound=Profile | Days, covariant=True)
+Recent = TypeVar("Recent", bound=RecentDays | Diary, covariant=True)
 
 
 @dataclass(frozen=True)
 class Inputs:
     gap: Ints  # [time, lane], ticks since the previous snapshot; 0 where the hidden state starts afresh
-    level: Tensor  # [time, sensor, lane, channel], the latest reading, or the usual one when there is none
-    familiarity: Tensor  # [time, sensor, lane, channel], from 0 to 1
-    readings: Tensor  # [time, sensor, lane, channel × READING_FEATURES]
-    clock: Tensor  # [time, 1, lane, CLOCK_FEATURES]
-    usual_change: Tensor  # [time, sensor, lane, channel, horizon], from `level` to the profile
-    usual_spread: Tensor  # [time, sensor, lane, channel, horizon]
+    clock: Tensor  # [time, lane, CLOCK_FEATURES]
+    pace: Tensor  # [channel, horizon], the typical change of level
+    # The rest are [sensor, time, lane, channel, ...].
+    level: Tensor  # the latest reading, or the usual one when there is none
+    stale: Tensor  # 1 where that reading is not new
+    familiarity: Tensor  # from 0 to 1
+    situation: Tensor  # one of SITUATIONS, each of which has its own calibration
+    readings: Tensor  # [..., READING_FEATURES]
+    # [..., CURVES, horizon], changes that may come: to the profile, along it, as of late, and as of late on such days
+    curves: Tensor
+    spread: Tensor  # [..., horizon], the profile's
 
 
 @dataclass(frozen=True)
-class Encoder(Generic[Usual]):
+class Encoder(Generic[Usual, Recent]):
     scaling: Scaling
     calendar: Calendar
     profile: Usual
-    horizon: int
+    recent: Recent
+    pace: Floats  # [channel, horizon]
 
-    def encode(self, snapshots: Snapshots, rows: Ints, gap: Ints) -> Inputs:
-        """The inputs for the snapshots numbered `rows`, which is [time, lane] like `gap`."""
-        day, slot = self.calendar.locate(snapshots.tick[rows][..., None] + np.arange(self.horizon + 1))
-        kind = self.calendar.kind_of(day)
-        usual, spread = self.profile.at(day, kind, slot).permute(5, 0, 3, 1, 4, 2).contiguous()
+    @property
+    def horizon(self) -> int:
+        return int(self.pace.shape[1])
 
-        age_ticks = np.minimum(snapshots.age_s[rows] / float(self.calendar.tick_s), OLDEST_TICKS)
+    @property
+    def knots(self) -> Ints:
+        return knots_of(self.horizon)
+
+    def encode(self, snapshots: Snapshots, rows: Ints, gap: Ints, astray: Ints | None = None) -> Inputs:
+        """The inputs for the snapshots numbered `rows`, which is [time, lane] like `gap`.
+
+        Training poses strange days with `astray` [lane]: by so many slots, all that is usual is out of place.
+        """
+        now = len(LOOK_BACK_TICKS)
+        ahead = np.concatenate([-LOOK_BACK_TICKS, np.arange(self.horizon + 1)])
+        day, slot = self.calendar.locate(snapshots.tick[rows][..., None] + ahead)
+        strange = self.calendar.is_strange(day[..., now]) | self.calendar.is_strange(day[..., -1])
+        if astray is not None:
+            slot, strange = (slot + astray[:, None]) % self.calendar.slots, strange | (astray > 0)
+        usual, spread = self.profile.at(day, slot).permute(5, 3, 0, 1, 4, 2).contiguous()
+
+        def tensor(array: Floats | Bools) -> Tensor:
+            return torch.as_tensor(array, dtype=torch.float32, device=usual.device)
+
         latest = self.scaling.level(snapshots.value[rows])
-        cells = np.stack([latest, self.scaling.familiarity(latest), ~snapshots.fresh[rows], age_ticks])
-        level, familiarity, stale, age = torch.as_tensor(cells, dtype=torch.float32, device=usual.device).transpose(
-            2, 3
-        )
-        level = torch.where(level.isnan(), usual[..., 0], level)
+        age_ticks = np.minimum(snapshots.age_s[rows] / float(self.calendar.tick_s), OLDEST_TICKS)
+        cells = [latest, self.scaling.familiarity(latest), ~snapshots.fresh[rows], age_ticks]
+        level, familiarity, stale, age = tensor(np.stack(cells)).permute(0, 3, 1, 2, 4).contiguous()
+        back = torch.bucketize(age, tensor(LOOK_BACK_TICKS[::-1] * 0.75))
+        usual_then, usual = usual.gather(-1, now - back[..., None])[..., 0], usual[..., now:]
+        unheard = level.isnan()
+        level, usual_then = (torch.where(unheard, usual[..., 0], each) for each in (level, usual_then))
 
-        angle = 2 * np.pi * slot[..., :1] / self.calendar.slots * HARMONICS
-        clock = np.concatenate([np.sin(angle), np.cos(angle), kind[..., :1]], axis=-1)
+        day, slot = day[..., now:], slot[..., now:]
+        recent = tensor(self.recent.at(day, slot)).permute(4, 0, 1, 5, 3, 2)  # [..., 3, ahead]
+        usual_steps = usual.diff()[..., None, :]
+        steps = recent[..., 1:, 1:] * tensor(np.diff(slot) != 0)[:, :, None, None]
+        steps = torch.cat([usual_steps, torch.where(steps.isnan(), usual_steps, steps)], dim=-2)
+        to_usual = usual[..., None, 1:] - level[..., None, None]
+
+        confidence, surprise = CONFIDENCE_PER_TICK**age, level - usual_then
+        standing, size = (tensor(part)[:, None, None] for part in self.scaling.standing)
+        readings = [
+            *(level, level * size.exp() + standing, size.expand_as(level), surprise, usual[..., 0] - usual_then),
+            *((level - recent[..., 0, 0]).nan_to_num(), stale, age.log1p() / 2),
+            *(confidence, confidence * level, confidence * surprise),
+        ]
+        situation = torch.where(age > DARK_TICKS, DARK, torch.where(level.abs() > UNUSUAL_LEVELS, EXTREME, ORDINARY))
         return Inputs(
             gap=gap,
+            clock=tensor(self._clock(day[..., 0], slot[..., 0], strange, gap)),
+            pace=tensor(self.pace),
             level=level,
+            stale=stale,
             familiarity=familiarity.nan_to_num(1),
-            readings=torch.cat([level, level - usual[..., 0], stale, age.log1p() / 2], dim=-1),
-            clock=torch.as_tensor(clock, dtype=torch.float32, device=usual.device)[:, None],
-            usual_change=usual[..., 1:] - level[..., None],
-            usual_spread=spread[..., 1:],
+            situation=torch.where((tensor(strange)[..., None] > 0) & (situation != DARK), STRANGE_DAY, situation),
+            readings=torch.stack(readings, dim=-1),
+            curves=torch.cat([to_usual, steps.cumsum(-1)], dim=-2),
+            spread=spread[..., now + 1 :],
         )
+
+    def _clock(self, day: Ints, slot: Ints, strange: Bools, gap: Ints) -> Floats:
+        angle = 2 * np.pi * slot[..., None] / self.calendar.slots * HARMONICS
+        # Where the history had only one kind of day, the weights for the other were never trained.
+        weekend = is_weekend(day) & ~strange & (self.calendar.slots > 1)
+        return np.dstack([np.sin(angle), np.cos(angle), weekend, strange, np.log(gap.clip(1, OLDEST_TICKS))])

@@ -5,13 +5,12 @@ import math
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torchdiffeq import odeint
 
 from nodewake.models.arrays import Ints
-from nodewake.models.forecast.convolution import GraphConvolution, Operator
+from nodewake.models.forecast.convolution import Operator
 
 MAX_RATE = 0.25  # per tick
-STEP_TICKS = 2.0  # With MAX_RATE, well inside rk4's region of stability.
+STEP_TICKS = 2.0
 MAX_GAP_TICKS = 128  # Bounds the work for one snapshot.
 
 
@@ -20,22 +19,30 @@ class Flow(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.pull = GraphConvolution(width, width, relations=1)
+        self.pull = nn.Linear(2 * width, width)
         self.rate = nn.Parameter(torch.linspace(-3, 0, width))
 
     def velocity(self, hidden: Tensor, near: Operator) -> Tensor:
-        return MAX_RATE * self.rate.sigmoid() * (torch.tanh(self.pull(hidden, [near])) - hidden)
+        return self._rate() * (self._goal(hidden, near) - hidden)
 
     def forward(self, hidden: Tensor, gap: Ints, near: Operator, step_ticks: float = STEP_TICKS) -> Tensor:
-        """The state [sensor, lane, width] after each lane's `gap` in ticks."""
+        """The state [sensor, lane, width] after each lane's `gap` in ticks.
+
+        An exponential Euler step holds the goal still and solves the rest exactly, for a quarter of rk4's work.
+        """
         gap = np.minimum(gap, MAX_GAP_TICKS)
-        # Time runs from 0 to 1 in units of each lane's own gap, so that one solve serves all lanes.
-        span = torch.as_tensor(gap[:, None]).to(hidden)
-        steps = max(1, math.ceil(gap.max() / step_ticks))
-        path: Tensor = odeint(
-            lambda _, state: span * self.velocity(state, near),
-            hidden,
-            torch.linspace(0, 1, steps + 1).to(hidden),
-            method="rk4",
-        )
-        return path[-1]
+        starts = step_ticks * np.arange(math.ceil(gap.max() / step_ticks))
+        for span in torch.as_tensor((gap - starts[:, None]).clip(0, step_ticks)).to(hidden):
+            hidden = hidden.lerp(self._goal(hidden, near), -torch.expm1(-span[:, None] * self._rate()))
+        return hidden
+
+    def _rate(self) -> Tensor:
+        return MAX_RATE * self.rate.sigmoid()
+
+    def _goal(self, hidden: Tensor, near: Operator) -> Tensor:
+        return tanh(self.pull(torch.cat([hidden, near(hidden)], dim=-1)).to(hidden))
+
+
+def tanh(values: Tensor) -> Tensor:
+    """On a CPU, several times faster than PyTorch's own."""
+    return 2 * torch.sigmoid(2 * values) - 1

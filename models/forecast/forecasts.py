@@ -19,12 +19,3 @@ class Forecasts:
     value: Floats  # [time, sensor, channel, horizon], float32
     low: Floats  # [time, sensor, channel, horizon], float32
     high: Floats  # [time, sensor, channel, horizon], float32
-
-
-@dataclass(frozen=True)
-class ForecastState:
-    """All that one network carries from a snapshot to the next."""
-
-    model: str  # the ID of the forecaster that made it
-    tick: int
-    hidden: Floats  # [sensor, width], as GcdeGru.blank lays it out

@@ -37,3 +37,15 @@ class Graph:
 
     def reversed(self) -> Graph:
         return Graph(self.target, self.source, self.weight)
+
+
+@dataclass(frozen=True)
+class Graphs:
+    given: Graph | None
+    learned: Graph
+
+    def relations(self) -> tuple[Graph, Graph]:
+        """Along the given edges and against them, each with the learned ones."""
+        if self.given is None:
+            return Graph.union([self.learned]), Graph.union([self.learned])
+        return Graph.union([self.given, self.learned]), Graph.union([self.given.reversed(), self.learned])

@@ -1,86 +1,67 @@
 """The autoregressive GCDE-GRU: the hidden state flows between snapshots, jumps at each, and a head reads it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, softplus
 
-from nodewake.models.forecast.convolution import EdgeRelation, GraphConvolution, HubRelation, Operator
-from nodewake.models.forecast.encoding import CLOCK_FEATURES, READING_FEATURES, Inputs
+from nodewake.models.forecast.architecture import Architecture, Part
+from nodewake.models.forecast.convolution import EdgeRelation, Operator
+from nodewake.models.forecast.encoding import CLOCK_FEATURES, CURVES, READING_FEATURES, Inputs
 from nodewake.models.forecast.flow import Flow
-from nodewake.models.forecast.graph import Graph
+from nodewake.models.forecast.graph import Graph, Graphs
+from nodewake.models.forecast.horizons import interpolation, knots_of
+from nodewake.models.forecast.layers import RELATIONS, Exchange, Jump
 from nodewake.models.forecast.trends import RATES, averages_width, follow_trends
 
 MIN_WIDTH = 1e-3
-EMBEDDING_NOISE = 0.2
+EMBEDDING_NOISE = 0.35
+# Changes are measured in their channel's pace, and these bring them near the size of the other features.
+TREND_GAIN, CURVE_GAIN, SHIFT_GAIN = 1.0, 0.5, 3.0
 
 
-@dataclass(frozen=True)
-class Architecture:
-    hidden: int = 32
-    embedding: int = 16
-    head: int = 96
-    hubs: int = 16
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """In levels, each [time, sensor, lane, channel, horizon]."""
+class Prediction(NamedTuple):
+    """In levels, each [sensor, time, lane, channel, horizon]."""
 
     change: Tensor  # the median, from the latest reading
     below: Tensor  # from the median down to the interval's lower end, positive
     above: Tensor  # from the median up to its upper end, positive
 
 
-class Jump(nn.Module):
-    """A GRU whose gates are graph convolutions."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.from_input = nn.Linear(width, 3 * width, bias=False)
-        self.from_state = GraphConvolution(width, 3 * width, relations=1)
-        # Some units start out quick to forget and others slow, which short training windows would not bring about.
-        self.from_state.mix.bias.data[width : 2 * width] = torch.linspace(-3, 3, width)
-
-    def forward(self, hidden: Tensor, sensed: Tensor, near: Operator) -> Tensor:
-        sizes = [2 * hidden.shape[-1], hidden.shape[-1]]
-        input_gates, seen = self.from_input(sensed).split(sizes, dim=-1)
-        state_gates, recalled = self.from_state(hidden, [near]).split(sizes, dim=-1)
-        reset, update = torch.sigmoid(input_gates + state_gates).chunk(2, dim=-1)
-        return hidden.lerp(torch.addcmul(seen, reset, recalled).tanh(), update)
-
-
 class GcdeGru(nn.Module):
-    """Readings enter along every graph and through the hubs. The flow and the jump use the first graph alone."""
-
-    def __init__(
-        self, architecture: Architecture, graphs: Sequence[Graph], sensors: int, channels: int, horizon: int
-    ) -> None:
+    def __init__(self, architecture: Architecture, graphs: Graphs, sensors: int, channels: int, horizon: int) -> None:
         super().__init__()
-        self.architecture, self.graphs = architecture, tuple(graphs)
-        width, head = architecture.hidden, architecture.head
-        readings = channels * (READING_FEATURES + len(RATES))
-        self._state_widths = [width, averages_width(channels)]
-        self.edge_relations = nn.ModuleList(EdgeRelation(graph, sensors) for graph in graphs)
-        self.hub_relation = HubRelation(sensors, architecture.hubs)
+        self.architecture, self.graphs = architecture, graphs
+        width, hidden, knots = architecture.width, architecture.hidden, knots_of(horizon)
+        self._state_widths = [hidden, averages_width(2 * channels)]
+        self._knots = torch.as_tensor(knots - 1)
+        self.interpolation = nn.Buffer(torch.as_tensor(interpolation(horizon)), persistent=False)
+        # Each exchange weighs the edges in its own way, and so do the flow and the jump, which take them as one.
+        directed = graphs.relations()
+        relations = [*directed, Graph.union(directed), *directed]
+        self.edge_relations = [EdgeRelation(graph, sensors) for graph in relations]
+        self.relations = nn.ModuleList(self.edge_relations)
         self.embedding = nn.Parameter(0.1 * torch.randn(sensors, architecture.embedding))
-        self.sense = GraphConvolution(readings, width, len(graphs) + 1)
-        self.place = nn.Linear(architecture.embedding, width + head, bias=False)
-        self.clock = nn.Linear(CLOCK_FEATURES, width + head, bias=False)
-        self.flow = Flow(width)
-        self.jump = Jump(width)
-        self.read = nn.Linear(2 * width + readings + 2 * channels * horizon, head)
-        self.refine = nn.Linear(head, head)
-        self.emit = nn.Linear(head, 4 * channels * horizon)
+        self.place = nn.Linear(architecture.embedding, width, bias=False)
+        self.clock = nn.Linear(CLOCK_FEATURES, width, bias=False)
+        self.sense = nn.Linear(channels * (READING_FEATURES + 3 * len(RATES) + (CURVES + 1) * len(knots)), width)
+        self.gather = Exchange(width, architecture.message)
+        self.flow = Flow(hidden)
+        self.jump = Jump(width, hidden)
+        self.recall = nn.Linear(hidden, width, bias=False)
+        self.confer = Exchange(width, architecture.message)
+        self.emit = nn.Linear(width, channels * (CURVES + 3) * len(knots))
         # Untrained, the network repeats the last value.
         nn.init.zeros_(self.emit.weight)
         nn.init.zeros_(self.emit.bias)
 
     def operators(self) -> list[Operator]:
-        """One for each relation. They hold for as long as the weights do."""
-        return [relation.operator() for relation in (*self.edge_relations, self.hub_relation)]
+        if Part.NEIGHBOURS in self.architecture.without:
+            return [torch.zeros_like] * len(self.relations)
+        return [relation.operator() for relation in self.edge_relations]
 
     def blank(self, lanes: int) -> Tensor:
         """The state at a restart, [sensor, lane, width]: H, followed by the recent averages of the readings."""
@@ -89,34 +70,55 @@ class GcdeGru(nn.Module):
     def forward(self, state: Tensor, inputs: Inputs, operators: Sequence[Operator]) -> tuple[Tensor, Prediction]:
         """Runs through the snapshots of `inputs`, and returns the state after the last."""
         hidden, averages = torch.split(state, self._state_widths, dim=-1)
-        averages, trends = follow_trends(averages, inputs.level, inputs.gap)
-        readings = torch.cat([inputs.readings, trends], dim=-1)
-        context = self.place(self._identities(lanes=state.shape[1])) + self.clock(inputs.clock)
-        sense_context, head_context = context.split([self.architecture.hidden, self.architecture.head], dim=-1)
-        sensed = (self.sense(readings.transpose(0, 1), operators).transpose(0, 1) + sense_context).relu()
+        averages, trends = follow_trends(averages, torch.cat([inputs.level, inputs.stale], dim=-1), inputs.gap)
+        near, without = operators[RELATIONS], self.architecture.without
+        half = self.training and _is_fast_in_bfloat16(state.device)
+        with torch.autocast(state.device.type, torch.bfloat16, enabled=half):
+            context = self.place(self._identities(lanes=state.shape[1])) + self.clock(inputs.clock)
+            sensed = self.gather(self.sense(self._features(inputs, trends)) + context, operators[:RELATIONS])
+            path = []
+            for gap, now in zip(inputs.gap, sensed.unbind(1), strict=True):
+                if Part.FLOW not in without:
+                    hidden = self.flow(hidden, gap, near)
+                if not gap.all():
+                    hidden = hidden * torch.as_tensor(gap[:, None] > 0).to(hidden)
+                if Part.STATE not in without:
+                    hidden = self.jump(hidden, now, near)
+                path.append(hidden)
+            emitted = self.emit(self.confer(sensed + self.recall(torch.stack(path, 1)), operators[-RELATIONS:]))
+        return torch.cat([hidden, averages], dim=-1), self._read(emitted.to(state), inputs)
 
-        path = []
-        for gap, now in zip(inputs.gap, sensed, strict=True):
-            hidden = self.flow(hidden, gap, operators[0])
-            if not gap.all():
-                hidden = hidden * torch.as_tensor(gap[:, None] > 0).to(hidden)
-            hidden = self.jump(hidden, now, operators[0])
-            path.append(hidden)
+    def _features(self, inputs: Inputs, trends: Tensor) -> Tensor:
+        moving, reporting = trends.chunk(2, dim=-2)
+        moving = TREND_GAIN * moving / inputs.pace[:, :1]
+        curves, spread = inputs.curves, inputs.spread
+        if len(self._knots) < spread.shape[-1]:
+            curves, spread = curves[..., self._knots], spread[..., self._knots]
+        to_usual, courses = curves[..., 0, :], CURVE_GAIN * curves[..., 1:, :] / inputs.pace[:, None, self._knots]
+        fresh_moves = moving * (1 - inputs.stale[..., None])
+        parts = [inputs.readings, moving, fresh_moves, reporting, to_usual, courses.flatten(-2), spread]
+        return torch.cat(parts, dim=-1).flatten(3)
 
-        features = [torch.stack(path), sensed, readings, inputs.usual_change.flatten(3), inputs.usual_spread.flatten(3)]
-        emitted = self.emit(self.refine((self.read(torch.cat(features, dim=-1)) + head_context).relu()).relu())
-        shift, trust, below, above = emitted.unflatten(-1, (4, *inputs.usual_change.shape[3:])).unbind(3)
+    def _read(self, emitted: Tensor, inputs: Inputs) -> Prediction:
+        emitted = torch.unflatten(emitted, -1, (inputs.level.shape[-1], CURVES + 3, -1))
+        if len(self._knots) < inputs.pace.shape[1]:
+            emitted = emitted @ self.interpolation
+        trust, rest = torch.split(emitted, [CURVES, 3], dim=-2)
+        shift, below, above = rest.unbind(-2)
         # Far from all that it was trained on, the network knows no better than the last value.
-        change = inputs.familiarity[..., None] * (shift + trust * inputs.usual_change)
-        return torch.cat([hidden, averages], dim=-1), Prediction(change, _width(below), _width(above))
+        change = inputs.familiarity[..., None] * (SHIFT_GAIN * inputs.pace * shift + (trust * inputs.curves).sum(-2))
+        return Prediction(change, *(inputs.pace * (softplus(2 * raw + 1) + MIN_WIDTH) for raw in (below, above)))
 
     def _identities(self, lanes: int) -> Tensor:
-        """[sensor, lane, embedding]. Noise on a vector of fixed length limits what it can hold by heart."""
-        unit = normalize(self.embedding)[:, None]
+        """[sensor, 1, lane, embedding]. Noise on a vector of fixed length limits what it can hold by heart."""
+        unit = normalize(self.embedding)[:, None, None] * (Part.EMBEDDING not in self.architecture.without)
         if self.training:
-            return unit + EMBEDDING_NOISE * torch.randn_like(unit.expand(-1, lanes, -1))
+            return unit + EMBEDDING_NOISE * torch.randn_like(unit.expand(-1, -1, lanes, -1))
         return unit
 
 
-def _width(raw: Tensor) -> Tensor:
-    return softplus(raw - 1) + MIN_WIDTH
+@cache
+def _is_fast_in_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -6,18 +6,18 @@ import numpy as np
 
 from nodewake.models.stream.snapshots import Snapshots
 
-CELLS_PER_OUTAGE = 1000  # With the lengths below, about 2% of the readings go.
 LONGEST_SNAPSHOTS = 100
+MEAN_SNAPSHOTS = 21  # of lengths that are even in their logarithm
 MAX_OUTAGES = 5000
 UNHEARD_SHARE = 0.25
 
 
-def with_outages(history: Snapshots, seed: int) -> Snapshots:
-    """A copy in which some sensors hold their last value for a while, or have none, as after a restart."""
+def with_outages(history: Snapshots, share: float, seed: int) -> Snapshots:
+    """A copy without about that share of the readings. Silent sensors hold their last value, or have none."""
     random = np.random.default_rng(seed)
     value, fresh, age_s = history.value.copy(), history.fresh.copy(), history.age_s.copy()
     times, sensors, _ = value.shape
-    for _ in range(min(MAX_OUTAGES, times * sensors // CELLS_PER_OUTAGE)):
+    for _ in range(min(MAX_OUTAGES, int(share * times * sensors / MEAN_SNAPSHOTS))):
         last, sensor = random.integers(times), random.integers(sensors)
         silent = slice(last + 1, last + 1 + int(LONGEST_SNAPSHOTS ** random.random()))
         fresh[silent, sensor] = False

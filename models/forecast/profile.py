@@ -8,33 +8,41 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nodewake.models.arrays import Ints
-from nodewake.models.forecast.calendar import MAX_SLOTS, Calendar
+from nodewake.models.arrays import Floats, Ints
+from nodewake.models.forecast.calendar import MAX_SLOTS, WEEK, Calendar, is_weekend, weekday_of
 
-OTHER_KIND_DAYS = 0.2  # What days of any kind count for, so that an unseen kind of day still has a profile.
+# What a day counts for in the profile of another.
+SAME_WEEKDAY, SAME_KIND, OTHER_KIND = 3.0, 1.0, 0.02
+NEAREST_DAYS = 56  # Those further off are another season.
+EARLIER_MODEL_DAYS = 5.0
 SMOOTHING_SLOTS = 2  # on each side, of five minutes
 
 
 @dataclass(frozen=True)
 class Profile:
-    table: Tensor  # [kind of day, slot, sensor, channel, 2]
+    table: Tensor  # [weekday, slot, sensor, channel, 2]
 
-    def at(self, day: Ints, kind: Ints, slot: Ints) -> Tensor:
+    def at(self, day: Ints, slot: Ints) -> Tensor:
         """From [time, lane, ahead] to [time, lane, ahead, sensor, channel, 2]."""
-        return take(self.table.flatten(0, 1), kind * self.table.shape[1] + slot)
+        return take(self.table.flatten(0, 1), weekday_of(day) * self.table.shape[1] + slot)
+
+    def moments(self) -> Tensor:
+        """[weekday, slot, 3, sensor, channel], as if of one day each. A sensor that is NaN counts for nothing."""
+        mean, deviation = self.table.unbind(-1)
+        return torch.stack([~mean.isnan(), mean, mean.square() + deviation.square()], dim=2).nan_to_num()
 
 
 @dataclass(frozen=True)
 class Days:
     """The history, day by day. In training it stands in for the profile."""
 
-    calendar: Calendar
     day: Ints  # [day]
     moments: Tensor  # [day, slot, 3, sensor, channel]: the count, the sum and the sum of squares of the levels
+    earlier: Tensor | None  # [weekday, slot, 3, sensor, channel], those of an earlier model
     random: np.random.Generator
 
     @staticmethod
-    def of(level: Tensor, tick: Ints, calendar: Calendar, seed: int) -> Days:
+    def of(level: Tensor, tick: Ints, calendar: Calendar, seed: int, earlier: Profile | None = None) -> Days:
         """`level` is [time, sensor, channel], and NaN where a reading is not fresh."""
         day, slot = calendar.locate(tick)
         days = np.unique(day)
@@ -43,34 +51,39 @@ class Days:
             for index, each in enumerate(days):
                 rows = np.flatnonzero(day == each)
                 moments[index] = _moments(take(level, rows), slot[rows], calendar.slots)
-        return Days(calendar, days, moments, np.random.default_rng(seed))
+        prior = EARLIER_MODEL_DAYS * earlier.moments().to(level) if earlier else None
+        return Days(days, moments, prior, np.random.default_rng(seed))
 
     def profile(self) -> Profile:
-        of_kind = self.calendar.kind_of(self.day) == np.arange(self.calendar.kinds)[:, None]
-        totals = torch.tensordot(torch.as_tensor(of_kind).to(self.moments), self.moments, dims=1)
-        return Profile(_statistics(totals, totals.sum(0)))
+        """From the latest days."""
+        week = np.arange(WEEK) - weekday_of(np.array(0))
+        weight = torch.as_tensor(_likeness(week[:, None], self.day[-NEAREST_DAYS:])).to(self.moments)
+        totals = torch.tensordot(weight, self.moments[-NEAREST_DAYS:], dims=1)
+        return Profile(_statistics(totals if self.earlier is None else totals + self.earlier))
 
-    def at(self, day: Ints, kind: Ints, slot: Ints) -> Tensor:
+    def at(self, day: Ints, slot: Ints) -> Tensor:
         """Like `Profile.at`, from the other days alone, weighted at random in each lane (a Bayesian bootstrap).
 
         With its own day, a profile would hold the readings to be forecast. With fixed weights it would still tell
         the network which day it is, and the network would learn that day by heart.
         """
-        slots, lanes = self.calendar.slots, day.shape[1]
+        slots, lanes, count = self.moments.shape[1], day.shape[1], min(NEAREST_DAYS, len(self.day))
         # Successive snapshots look ahead to mostly the same slots, and each is worked out once.
         key = (day * slots + slot) * lanes + np.arange(lanes)[:, None]
         keys, first, key_of = np.unique(key, return_index=True, return_inverse=True)
-        day, kind, slot = (part.ravel()[first, None] for part in (day, kind, slot))
-        weight = self.random.exponential(size=(lanes, len(self.day)))[keys % lanes] * (self.day != day)  # [key, day]
-        rows = torch.as_tensor(np.arange(len(self.day)) * slots + slot, device=self.moments.device)
-        table = self.moments.flatten(2).flatten(0, 1)
-        same_kind, any_kind = (
-            torch.nn.functional.embedding_bag(
-                rows, table, mode="sum", per_sample_weights=torch.as_tensor(weights).to(table)
-            ).view(-1, *self.moments.shape[2:])
-            for weights in (weight * (self.calendar.kind_of(self.day) == kind), weight)
-        )
-        return take(_statistics(same_kind, any_kind), key_of)
+        day, slot = day.ravel()[first, None], slot.ravel()[first, None]
+        near = (np.searchsorted(self.day, day) - count // 2).clip(0, len(self.day) - count) + np.arange(count)
+        luck = self.random.exponential(size=(lanes, len(self.day)))[keys[:, None] % lanes, near]
+        weight = luck * _likeness(day, self.day[near]) * (self.day[near] != day)  # [key, day]
+        totals = torch.nn.functional.embedding_bag(
+            torch.as_tensor(near * slots + slot, device=self.moments.device),
+            self.moments.flatten(2).flatten(0, 1),
+            mode="sum",
+            per_sample_weights=torch.as_tensor(weight).to(self.moments),
+        ).view(-1, *self.moments.shape[2:])
+        if self.earlier is not None:
+            totals += take(self.earlier.flatten(0, 1), (weekday_of(day) * slots + slot)[:, 0])
+        return take(_statistics(totals), key_of)
 
 
 def take(table: Tensor, rows: Ints) -> Tensor:
@@ -91,9 +104,14 @@ def _moments(level: Tensor, slot: Ints, slots: int) -> Tensor:
     return moments / moments[:, :1].clamp(min=1)
 
 
-def _statistics(same_kind: Tensor, any_kind: Tensor) -> Tensor:
-    """From moments [..., 3, sensor, channel] to [..., sensor, channel, 2]."""
-    prior = any_kind[..., 1:, :, :] / any_kind[..., :1, :, :].clamp(min=1)
-    blended = (same_kind[..., 1:, :, :] + OTHER_KIND_DAYS * prior) / (same_kind[..., :1, :, :] + OTHER_KIND_DAYS)
-    mean, square = blended.unbind(-3)
-    return torch.stack([mean, (square - mean.square()).clamp(min=0).sqrt()], dim=-1)
+def _likeness(day: Ints, other: Ints) -> Floats:
+    same_kind = np.where(is_weekend(day) == is_weekend(other), SAME_KIND, OTHER_KIND)
+    return np.where(weekday_of(day) == weekday_of(other), SAME_WEEKDAY, same_kind)
+
+
+def _statistics(moments: Tensor) -> Tensor:
+    """From [..., 3, sensor, channel] to [..., sensor, channel, 2]. Where nothing was heard, both are 0."""
+    count, total, squares = moments.unbind(-3)
+    count = count.clamp(min=1e-9)
+    mean = total / count
+    return torch.stack([mean, (squares / count - mean.square()).clamp(min=0).sqrt()], dim=-1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,7 @@ TRIMMED = 0.002  # of the readings, at each end
 MAX_VARIATION = 0.25  # standard deviation over mean
 STILL = 1e-4  # the scale of a sensor that never varied, as a share of its reading
 FADE_LEVELS = 0.5
+MAX_STANDING = 2.0
 LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -35,6 +37,13 @@ class Scaling:
         cells = [_fit_channel(history.value[..., channel], counted[..., channel]) for channel in channels]
         centre, scale, lowest, highest = np.stack(cells, axis=-1)
         return Scaling(centre, scale, np.stack([lowest.min(0), highest.max(0)]))
+
+    @cached_property
+    def standing(self) -> tuple[Floats, Floats]:
+        """Each sensor's centre and log scale among its channel's, [sensor, channel]. 30 mph is slow on any road."""
+        common = np.median(self.scale, axis=0)
+        centre, size = (self.centre - np.median(self.centre, axis=0)) / common, np.log(self.scale / common)
+        return centre.clip(-MAX_STANDING, MAX_STANDING), size.clip(-1, 1)
 
     def level(self, value: Floats) -> Floats:
         """[..., sensor, channel], NaN where `value` is."""

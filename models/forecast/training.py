@@ -1,158 +1,189 @@
-"""Trains a forecaster within a budget of time."""
+"""Trains a forecaster within a budget of time.
+
+The first member never sees the end of the history, which chooses its weights and calibrates the intervals. The others
+learn from all of it, each for as long as the first went on improving.
+"""
 
 from collections.abc import Callable, Iterator
-from copy import deepcopy
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from nodewake.models.errors import InputError
-from nodewake.models.forecast.calendar import Calendar
+from nodewake.models.forecast.course import Course, Weights, weights_of, with_weights
 from nodewake.models.forecast.descent import Descent
-from nodewake.models.forecast.encoding import Encoder
 from nodewake.models.forecast.forecaster import Forecaster
-from nodewake.models.forecast.graph import Graph
-from nodewake.models.forecast.network import Architecture, GcdeGru
-from nodewake.models.forecast.outages import with_outages
-from nodewake.models.forecast.profile import Days
-from nodewake.models.forecast.scaling import Scaling
+from nodewake.models.forecast.graph import Graph, Graphs
+from nodewake.models.forecast.inheritance import Inheritance
+from nodewake.models.forecast.lessons import Lessons
+from nodewake.models.forecast.limits import fit_limits
+from nodewake.models.forecast.network import GcdeGru
+from nodewake.models.forecast.settings import Settings
 from nodewake.models.forecast.similarity import similar_sensors
-from nodewake.models.forecast.validation import Tally, Validation, calibrate, score, summarise
+from nodewake.models.forecast.validation import Tally, Validation, calibrate, error_ratio, score, summarise
 from nodewake.models.forecast.windows import Windows
 from nodewake.models.stream.snapshots import Snapshots
 
-HELD_OUT = 0.1
-WINDOW = 3  # snapshots that one gradient runs back through
-STEP_SENSORS = 1200  # sensors × lanes in one step
+WINDOW = 2  # snapshots that one gradient runs back through
+STEP_SENSORS = 1900  # sensors × lanes in one step
 MAX_LANES = 32
-MAX_EPOCHS = 20
-MIN_STEPS = 600
-MAX_CHECKS = 30
+EPOCHS = 7  # More would only learn the history by heart.
+MIN_STEPS = 400
+INHERITED_RATE = 0.3  # of the learning rates
+MAX_CHECKS = 8
 MAX_CHECK_WINDOWS = 200
 MIN_CHECK_LANE = 48  # snapshots; each lane starts with a young hidden state
+LEAST_MEMBER = 0.5  # of its steps; with less time than that, no further member is begun
+MEMBER_SLACK = 1.02  # over the first member's error
 # Shares of the time that is left when training starts.
 GRAPH_SHARE = 0.05
-CHECK_SHARE = 0.05
+CHECK_SHARE = 0.04
 SPARE_SHARE = 0.01
 
 
 @dataclass(frozen=True)
 class Progress:
-    done: float  # from 0 to 1; ahead of the budget when there is more time than the history can use
-    epochs: float
+    member: int  # from 1
+    done: float  # of that member, from 0 to 1
     error_ratio: float  # the best held-out error so far, over the last value's
+    course: Callable[[], Course]  # what to resume from
 
 
 def train(
     history: Snapshots,
     graph: Graph | None,
+    settings: Settings,
     *,
-    timezone: str,
-    horizon: int,
-    seed: int,
-    device: torch.device,
     spent: Callable[[], float],
     report: Callable[[Progress], None],
+    earlier: Forecaster | None = None,
+    resume: Course | None = None,
 ) -> tuple[Forecaster, Validation]:
     """Returns before `spent()`, the share of the budget that is used, reaches 1."""
-    split = _first_held_out(history, horizon)
-    past = history[:split]
-    scaling = Scaling.fit(history, split)
-    level = torch.as_tensor(np.where(history.fresh, scaling.level(history.value), np.nan), device=device)
-    calendar = Calendar.fit(past.tick, history.tick_s, timezone)
-    days = Days.of(level[:split], past.tick, calendar, seed)
-    taught = Windows(with_outages(past, seed), level[:split], Encoder(scaling, calendar, days, horizon))
-    held_out = Windows(history, level, Encoder(scaling, calendar, days.profile(), horizon))
-    # The stream gets the profile of all the days, as the held-out ones are the most recent.
-    encoder = Encoder(scaling, calendar, Days.of(level, history.tick, calendar, seed).profile(), horizon)
-
-    graphs = _graphs(graph, level[:split], spent)
-    torch.manual_seed(seed)
-    network = GcdeGru(Architecture(), graphs, *history.layout.shape, horizon).to(device)
+    limits = fit_limits(history, settings.ranges)
+    inheritance = Inheritance.of(earlier, history, settings) if earlier else None
+    lessons = Lessons.of(history, settings, inheritance)
     lanes = min(MAX_LANES, max(1, STEP_SENSORS // len(history.layout.sensors)))
-    descent = Descent(network, taught, WINDOW, lanes, seed)
+    if resume is None:
+        deadline = _after(GRAPH_SHARE, spent())
+        graphs = Graphs(graph, similar_sensors(lessons.bridged, lambda: spent() < deadline))
+        length = max(MIN_STEPS, EPOCHS * lessons.split // (WINDOW * lanes))
+        resume = Course(inheritance.graphs(graphs) if inheritance else graphs, length)
 
-    check_lanes = min(lanes, max(1, (len(history) - split) // MIN_CHECK_LANE))
-    check = partial(score, descent.average, held_out, split, WINDOW, check_lanes)
-    best, tallies = _descend(descent, check, spent, report)
-    forecaster = Forecaster(history.layout, encoder, best, calibrate(tallies))
-    return forecaster, summarise(tallies, history.layout.channels)
-
-
-def _first_held_out(history: Snapshots, horizon: int) -> int:
-    if horizon < 1:
-        raise InputError(f"The horizon must be at least 1 tick, not {horizon}.")
-    least_held_out = horizon + 2 * WINDOW
-    if len(history) < 3 * least_held_out:
-        raise InputError(
-            f"Training to forecast {horizon} ticks ahead needs readings on at least {3 * least_held_out} ticks "
-            f"of {history.tick_s} s, and the history has {len(history)}."
-        )
-    if not (np.diff(history.tick) <= horizon).any():
-        raise InputError(
-            f"No two snapshots of the history are within {horizon} ticks of {history.tick_s} s, so there is "
-            "nothing to learn from. Set a longer tick."
-        )
-    return len(history) - max(least_held_out, int(HELD_OUT * len(history)))
+    run = _Run(lessons, settings, inheritance, resume, lanes, spent, report)
+    tallies = run.first_member()
+    stretch = calibrate(tallies, run.check(run.network(0, run.course.members[0]), lessons.darkened(settings.seed)))
+    run.further_members()
+    members = [run.network(0, weights) for weights in run.course.members]
+    forecaster = Forecaster(history.layout, lessons.encoder, members, stretch, limits, int(history.tick[-1]))
+    return forecaster, summarise(tallies, history.layout.channels, lessons.encoder.knots)
 
 
-def _graphs(given: Graph | None, level: Tensor, spent: Callable[[], float]) -> list[Graph]:
-    deadline = _after(GRAPH_SHARE, spent())
-    similar = similar_sensors(level, lambda: spent() < deadline)
-    if given is None:
-        return [similar]
-    relations = [given, given.reversed(), similar]
-    return [Graph.union(relations), *relations]
+@dataclass
+class _Run:
+    lessons: Lessons
+    settings: Settings
+    inheritance: Inheritance | None
+    course: Course
+    lanes: int
+    spent: Callable[[], float]
+    report: Callable[[Progress], None]
+    check_windows: int = MAX_CHECK_WINDOWS
+    end: float = 1.0  # of the descent; the closing checks come after it
+    best_ratio: float = 1.0
 
+    def first_member(self) -> list[Tally]:
+        """Leaves in the course the weights that scored best on the held-out end, and returns their scores."""
+        # 1. Score what there is: untrained, that is the last value. This finds how long a check the budget can afford.
+        course, entered, best = self.course, self.spent(), []
+        course.members = course.members or [weights_of(self.network(0))]
+        for tally in self._tallies(self.network(0, course.members[0]), self.lessons.held_out):
+            best.append(tally)
+            if len(best) >= 2 and self.spent() > _after(CHECK_SHARE, entered):
+                break
+        start = self.spent()
+        self.check_windows, self.best_ratio, check_cost = len(best), error_ratio(best), max(start - entered, 1e-9)
+        self.end = _after(1 - SPARE_SHARE, start) - 2.5 * check_cost
+        if course.finished:
+            return best
+        course.step_cost = course.step_cost or 3 * check_cost / (len(best) + 1)  # a guess, until a step is timed
 
-def _descend(
-    descent: Descent,
-    check: Callable[[], Iterator[Tally]],
-    spent: Callable[[], float],
-    report: Callable[[Progress], None],
-) -> tuple[GcdeGru, list[Tally]]:
-    """The weights that scored best on the held-out end, and their scores."""
-    # 1. Score the untrained network, which is the last value. That finds how long a check the budget can afford.
-    entered = spent()
-    best, best_tallies = deepcopy(descent.average), []
-    for tally in islice(check(), MAX_CHECK_WINDOWS):
-        best_tallies.append(tally)
-        if len(best_tallies) >= 2 and spent() > _after(CHECK_SHARE, entered):
-            break
-    last_value_error = _error(best_tallies)
-    start = now = spent()
-    check_cost = start - entered
-    step_cost = 4 * check_cost / (len(best_tallies) + 1)  # a guess, until a step is timed
-    end = _after(1 - SPARE_SHARE, start) - 2 * check_cost
-    checks = int(np.clip(CHECK_SHARE * (end - start) / max(check_cost, 1e-9), 1, MAX_CHECKS))
+        # 2. Descend, checking at the end and on the way: most often early on, where a short history is at its best.
+        checks = int(np.clip(CHECK_SHARE * (self.end - start) / check_cost, 1, MAX_CHECKS))
+        checked = int(course.done**0.7 * checks)
+        for descent in self._descend(self.lessons.past):
+            if (due := int(course.done**0.7 * checks)) > checked:
+                checked, tallies = due, self.check(descent.average, self.lessons.held_out)
+                if error_ratio(tallies) < self.best_ratio:
+                    best, self.best_ratio = tallies, error_ratio(tallies)
+                    course.members, course.best_steps = [weights_of(descent.average)], course.steps
+        course.length = course.best_steps * len(self.lessons.whole.history) // self.lessons.split
+        self._finish_member()
+        return best
 
-    # 2. Descend until time runs out or the history is used up, checking at the end and on the way:
-    # most often early on, where a short history is at its best.
-    done, checked = 0.0, 0
-    while done < 1 and now + step_cost < end:
-        descent.step(done)
-        before, now = now, spent()
-        step_cost = max(now - before, 0.9 * step_cost)
-        used_up = min(descent.epochs / MAX_EPOCHS, descent.steps / MIN_STEPS)
-        done = 1.0 if now + step_cost >= end else min(1.0, max(used_up, (now - start) / (end - start)))
-        if int(done**0.5 * checks) > checked:
-            checked = int(done**0.5 * checks)
-            tallies = list(islice(check(), len(best_tallies)))
-            if _error(tallies) < _error(best_tallies):
-                best, best_tallies = deepcopy(descent.average), tallies
-            now = spent()
-        report(Progress(done, descent.epochs, _error(best_tallies) / last_value_error if last_value_error else 1.0))
-    return best, best_tallies
+    def further_members(self) -> None:
+        course = self.course
+        while course.finished < self.settings.members and course.length:
+            if not course.steps and self.spent() + LEAST_MEMBER * course.length * course.step_cost > self.end:
+                return
+            for descent in self._descend(self.lessons.whole):
+                # It has seen the held-out end, so this proves little, but it catches a descent that went wrong.
+                if course.done == 1 and self._ratio(descent.average) < MEMBER_SLACK * self.best_ratio:
+                    course.members.append(weights_of(descent.average))
+            self._finish_member()
+
+    def network(self, member: int, weights: Weights | None = None) -> GcdeGru:
+        torch.manual_seed(self._seed(member))
+        settings, shape = self.settings, self.lessons.whole.history.layout.shape
+        network = GcdeGru(settings.architecture, self.course.graphs, *shape, settings.horizon).to(settings.device)
+        if weights:
+            return with_weights(network, weights)
+        if self.inheritance:
+            self.inheritance.endow(network, member)
+        return network.eval().requires_grad_(False)
+
+    def check(self, network: GcdeGru, windows: Windows) -> list[Tally]:
+        return list(self._tallies(network, windows))
+
+    def _tallies(self, network: GcdeGru, windows: Windows) -> Iterator[Tally]:
+        lanes = min(self.lanes, max(1, (len(windows.history) - self.lessons.split) // MIN_CHECK_LANE))
+        return islice(score(network, windows, self.lessons.split, WINDOW, lanes), self.check_windows)
+
+    def _ratio(self, network: GcdeGru) -> float:
+        return error_ratio(self.check(network, self.lessons.held_out))
+
+    def _descend(self, windows: Windows) -> Iterator[Descent]:
+        """Yields after each step of the member in training, until it has taken them all or time runs out."""
+        course, member = self.course, self.course.finished
+        descent = Descent(self.network(member, course.weights), windows, WINDOW, self.lanes, self._seed(member))
+        start, resumed_at, longest_step = self.spent(), course.done, course.step_cost
+        if start + longest_step >= self.end:
+            return
+
+        def so_far() -> Course:
+            return replace(course, weights=weights_of(descent.average))
+
+        while course.done < 1:
+            before = self.spent()
+            descent.step(course.done, INHERITED_RATE if self.inheritance else 1.0)
+            now = self.spent()
+            course.steps += 1
+            course.step_cost += (now - before - course.step_cost) / descent.steps
+            longest_step = max(now - before, 0.9 * longest_step)
+            by_clock = resumed_at + (1 - resumed_at) * (now + longest_step - start) / (self.end - start)
+            course.done = min(1.0, max(course.steps / course.length, by_clock))
+            yield descent
+            self.report(Progress(member + 1, course.done, self.best_ratio, so_far))
+
+    def _finish_member(self) -> None:
+        course = self.course
+        course.finished, course.weights, course.steps, course.done = course.finished + 1, None, 0, 0.0
+
+    def _seed(self, member: int) -> int:
+        return int(np.random.SeedSequence([self.settings.seed, member, self.course.steps]).generate_state(1)[0])
 
 
 def _after(share: float, now: float) -> float:
     """What `spent` will read when that share of the remaining time has passed."""
     return now + share * (1 - now)
-
-
-def _error(tallies: list[Tally]) -> float:
-    return sum(tally.level_error for tally in tallies)

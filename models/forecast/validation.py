@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nodewake.models.arrays import Floats, Ints
+from nodewake.models.arrays import Bools, Floats, Ints
+from nodewake.models.forecast.encoding import DARK, SITUATIONS, STRANGE_DAY
 from nodewake.models.forecast.forecasts import COVERAGE
 from nodewake.models.forecast.network import GcdeGru, Prediction
 from nodewake.models.forecast.windows import Window, Windows
@@ -16,6 +17,9 @@ from nodewake.models.forecast.windows import Window, Windows
 # The stretches that calibration chooses from: 2% apart, from 1/400 to 400.
 STRETCH_STEP = 0.02
 STRETCHES = np.exp(STRETCH_STEP * np.arange(-300, 301))
+FEW_READINGS = 200  # A situation with fewer is calibrated like all of them together.
+STRANGE_DAY_STRETCH = 1.25  # until the stream has seen one
+WARM_UP_WINDOWS = 3
 
 
 @dataclass(frozen=True)
@@ -23,21 +27,29 @@ class Validation:
     """Errors are in each channel's own unit. A figure is NaN where no reading came to check it against."""
 
     channels: tuple[str, ...]
+    ahead: Ints  # [knot], in ticks
     snapshots: int  # how many were scored
-    mae: Floats  # [channel, horizon]
-    last_value_mae: Floats  # [channel, horizon]
-    coverage: Floats  # [channel, horizon], from 0 to 1; each half of the snapshots under the other's calibration
+    mae: Floats  # [channel, knot]
+    last_value_mae: Floats  # [channel, knot]
+    coverage: Floats  # [channel, knot], from 0 to 1; each half of the snapshots under the other's calibration
+
+    @property
+    def no_better(self) -> tuple[str, ...]:
+        """The channels on which the model does not beat the last value, over all horizons together."""
+        error, naive = np.nansum(self.mae, 1), np.nansum(self.last_value_mae, 1)
+        # Nothing beats the last value of a channel that never changed, and nothing needs to.
+        beaten: Bools = (error < naive) | ((naive == 0) & (naive.any()))
+        return tuple(channel for channel, good in zip(self.channels, beaten, strict=True) if not good)
 
 
 @dataclass(frozen=True)
 class Tally:
-    """Sums over one window."""
+    """Sums over one window, each [channel, knot]."""
 
     snapshots: int
-    level_error: float
-    error: Floats  # [channel, horizon]
-    last_value_error: Floats  # [channel, horizon]
-    needed: Ints  # [channel, horizon, stretch], how many readings the interval first covers at each of STRETCHES
+    error: Floats
+    last_value_error: Floats
+    needed: Ints  # [situation, channel, knot, stretch], how many readings each of STRETCHES is the first to cover
 
 
 @torch.no_grad()
@@ -46,44 +58,52 @@ def score(network: GcdeGru, windows: Windows, first_row: int, length: int, lanes
     count = (len(windows.history) - first_row) // (lanes * length)
     rows = len(windows.history) - count * length * np.arange(1, lanes + 1) + np.arange(length)[:, None]
     scale = torch.as_tensor(windows.encoder.scaling.scale).to(windows.level)
-    operators = network.operators()
-    hidden, _ = network(network.blank(lanes), windows.at(rows - length).inputs, operators)
-    for index in range(count):
+    hidden, operators = network.blank(lanes), network.operators()
+    for index in range(-min(WARM_UP_WINDOWS, rows.min() // length), count):
         window = windows.at(rows + index * length)
         hidden, prediction = network(hidden, window.inputs, operators)
-        yield _tally(window, prediction, scale)
+        if index >= 0:
+            yield _tally(window, prediction, scale, windows.encoder.knots - 1)
 
 
-def _tally(window: Window, prediction: Prediction, scale: Tensor) -> Tally:
-    times, _, lanes, channels, horizon = window.change.shape
-    miss = (window.change - prediction.change) * window.came
-    stretch = torch.maximum(miss / prediction.above, -miss / prediction.below).nan_to_num(math.inf)
+def _tally(window: Window, prediction: Prediction, scale: Tensor, knots: Ints) -> Tally:
+    came, true, change, below, above = (part[..., knots] for part in (window.came, window.change, *prediction))
+    _, times, lanes, channels, _ = came.shape
+    miss = (true - change) * came
+    stretch = torch.maximum(miss / above, -miss / below).nan_to_num(math.inf)
     step = (stretch.clamp(STRETCHES[0], STRETCHES[-1]) / STRETCHES[0]).log() / STRETCH_STEP
-    cell = torch.arange(channels * horizon, device=miss.device).view(channels, horizon)
-    bins = cell * len(STRETCHES) + step.ceil().long().clamp(max=len(STRETCHES) - 1)
-    needed = bins[window.came > 0].bincount(minlength=cell.numel() * len(STRETCHES))
+    cell = torch.arange(channels * len(knots), device=miss.device).view(channels, -1)
+    bins = (window.inputs.situation[..., None] * cell.numel() + cell) * len(STRETCHES)
+    bins += step.ceil().long().clamp(max=len(STRETCHES) - 1)
+    needed = bins[came > 0].bincount(minlength=len(SITUATIONS) * cell.numel() * len(STRETCHES)).int()
 
     def in_units(error: Tensor) -> Floats:
-        return (error.abs().sum((0, 2)).double() * scale[..., None]).sum(0).cpu().numpy()
+        return (error.abs().sum((1, 2)).double() * scale[..., None]).sum(0).cpu().numpy()
 
     return Tally(
-        snapshots=times * lanes,
-        level_error=float(miss.abs().sum()),
-        error=in_units(miss),
-        last_value_error=in_units(window.change),
-        needed=needed.view(channels, horizon, -1).cpu().numpy(),
+        times * lanes, in_units(miss), in_units(true), needed.view(-1, *cell.shape, len(STRETCHES)).cpu().numpy()
     )
 
 
-def calibrate(tallies: Sequence[Tally]) -> Floats:
-    """The least stretch of the intervals that covers 90% of the readings (split conformal), [channel, horizon]."""
-    stretch: Floats = STRETCHES[_least_stretch(_covered(tallies))]
+def error_ratio(tallies: Sequence[Tally]) -> float:
+    """The error over the last value's, in the mean over the channels that ever changed."""
+    error, naive = np.sum([(tally.error, tally.last_value_error) for tally in tallies], axis=(0, 3))
+    return float(np.mean(error[naive > 0] / naive[naive > 0])) if naive.any() else 1.0 + float(error.sum())
+
+
+def calibrate(tallies: Sequence[Tally], darkened: Sequence[Tally]) -> Floats:
+    """The least stretch that covers 90% of the readings (split conformal), [situation, channel, knot]."""
+    covered = _covered(tallies)
+    overall = STRETCHES[_least_stretch(covered.sum(0))] * np.ones((len(SITUATIONS), 1, 1))
+    covered[DARK] = _covered(darkened)[DARK]
+    stretch: Floats = np.where(covered[..., -1] >= FEW_READINGS, STRETCHES[_least_stretch(covered)], overall)
+    stretch[STRANGE_DAY] = STRANGE_DAY_STRETCH * np.maximum(stretch[STRANGE_DAY], overall[STRANGE_DAY])
     return stretch
 
 
-def summarise(tallies: Sequence[Tally], channels: tuple[str, ...]) -> Validation:
+def summarise(tallies: Sequence[Tally], channels: tuple[str, ...], ahead: Ints) -> Validation:
     # Where they were calibrated, the intervals would cover 90% by construction.
-    early, late = _covered(tallies[: len(tallies) // 2]), _covered(tallies[len(tallies) // 2 :])
+    early, late = (_covered(half).sum(0) for half in (tallies[: len(tallies) // 2], tallies[len(tallies) // 2 :]))
     covered = sum(
         np.take_along_axis(half, _least_stretch(other)[..., None], axis=-1)[..., 0]
         for half, other in ((early, late), (late, early))
@@ -92,6 +112,7 @@ def summarise(tallies: Sequence[Tally], channels: tuple[str, ...]) -> Validation
     count = np.where(count > 0, count, np.nan)
     return Validation(
         channels=channels,
+        ahead=ahead,
         snapshots=sum(tally.snapshots for tally in tallies),
         mae=sum(tally.error for tally in tallies) / count,
         last_value_mae=sum(tally.last_value_error for tally in tallies) / count,
@@ -100,7 +121,7 @@ def summarise(tallies: Sequence[Tally], channels: tuple[str, ...]) -> Validation
 
 
 def _covered(tallies: Sequence[Tally]) -> Ints:
-    """How many readings each stretch covers, [channel, horizon, stretch]."""
+    """How many readings each stretch covers, [situation, channel, knot, stretch]."""
     return np.cumsum(sum(tally.needed for tally in tallies), axis=-1)
 
 

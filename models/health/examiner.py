@@ -10,7 +10,7 @@ import numpy as np
 
 from nodewake.models.arrays import Bools, Ints
 from nodewake.models.health.drift import Drift, ticks_per_hour
-from nodewake.models.health.norms import Norms, fresh_values, heard_sensors
+from nodewake.models.health.norms import HealthNorms, fresh_values, heard_sensors
 from nodewake.models.health.repeats import Repeats
 from nodewake.models.health.silence import Silence
 from nodewake.models.health.trouble import WHOLE_FEED, Condition, Outcome, Trouble
@@ -42,7 +42,9 @@ class Examiner:
     """Its methods change the state that they are given, and return the messages to send."""
 
     layout: Layout
-    norms: Norms | None = None  # of the layout's first sensors and channels; without them, only silence is noticed
+    norms: HealthNorms | None = (
+        None  # of the layout's first sensors and channels; without them, only silence is noticed
+    )
 
     def start(self, snapshots: Snapshots) -> HealthState:
         first, sensors, shape = int(snapshots.tick[0]), len(self.layout.sensors), self._known_shape

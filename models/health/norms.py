@@ -25,27 +25,27 @@ READINGS_PER_HOUR = 60
 
 
 @dataclass(frozen=True)
-class Norms:
+class HealthNorms:
     gap_rounds: Floats  # [sensor]
     feed_gap_ticks: Floats  # [1]
     repeats: RepeatNorms
     drift: DriftNorms
 
     @staticmethod
-    def fit(history: Snapshots) -> Norms:
+    def fit(history: Snapshots) -> HealthNorms:
         cells = math.prod(history.layout.shape)
         recent = history[-max(MIN_SNAPSHOTS, MAX_CELLS // cells) :]
         hours = min(max(MIN_HOURS, MAX_HOURLY_CELLS // cells), MAX_HOURS)
         gaps = fit_gaps(recent.tick, heard_sensors(recent))
         scale = Scaling.fit(recent, len(recent)).scale
         repeats = RepeatNorms.fit(fresh_values(recent), scale)
-        return Norms(*gaps, repeats, DriftNorms.fit(_hourly_means(history, hours), scale))
+        return HealthNorms(*gaps, repeats, DriftNorms.fit(_hourly_means(history, hours), scale))
 
     @staticmethod
-    def of(arrays: Mapping[str, NDArray[Any]]) -> Norms:
+    def of(arrays: Mapping[str, NDArray[Any]]) -> HealthNorms:
         repeats = RepeatNorms(arrays["resting"], arrays["repeat_limit"])
         drift = DriftNorms(Peers(arrays["peer"], arrays["slope"], arrays["intercept"]), arrays["drift_tolerance"])
-        return Norms(arrays["gap_rounds"], arrays["feed_gap_ticks"], repeats, drift)
+        return HealthNorms(arrays["gap_rounds"], arrays["feed_gap_ticks"], repeats, drift)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         """Under the names that model folders know them by."""

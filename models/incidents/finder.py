@@ -15,7 +15,7 @@ from nodewake.models.incidents.episode import Episode
 from nodewake.models.incidents.grouping import Departures, group
 from nodewake.models.incidents.habits import part_of_day
 from nodewake.models.incidents.incident import Ending, Incident
-from nodewake.models.incidents.norms import Norms
+from nodewake.models.incidents.norms import IncidentNorms
 from nodewake.models.incidents.outlook import Outlook
 from nodewake.models.incidents.recent import Recent, fresh_readings
 from nodewake.models.incidents.surprise import judge
@@ -47,7 +47,7 @@ class IncidentState:
 class IncidentFinder:
     """Keeps no state of its own, so networks can share one."""
 
-    norms: Norms
+    norms: IncidentNorms
     calendar: Calendar
 
     def advance(

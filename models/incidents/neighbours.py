@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from nodewake.models.arrays import Bools, Floats, Ints
-from nodewake.models.forecast.graph import Graph
+from nodewake.models.forecast.graph import Graphs
 
 STRONG = 0.5  # of the weight of the strongest learned edge into the same sensor
 
@@ -21,13 +20,12 @@ class Neighbours:
     pairs: Ints  # [2, pair]
 
     @staticmethod
-    def of(graphs: Sequence[Graph], sensors: int) -> Neighbours:
-        """From a forecaster's graphs: the learned one is last, and the given one, if any, follows their union."""
-        learned, strongest = graphs[-1], np.zeros(sensors)
+    def of(graphs: Graphs, sensors: int) -> Neighbours:
+        learned, strongest = graphs.learned, np.zeros(sensors)
         # Every sensor has learned edges, however little it has to do with any other.
         np.maximum.at(strongest, learned.target, learned.weight)
         strong = learned.weight >= STRONG * strongest[learned.target]
-        given = [(graph.source, graph.target) for graph in graphs[1:-1]]
+        given = [(graphs.given.source, graphs.given.target)] if graphs.given else []
         edges = np.hstack([(learned.source[strong], learned.target[strong]), *given, [np.arange(sensors)] * 2])
         return Neighbours(np.ascontiguousarray(np.unique(np.hstack([edges, edges[::-1]]), axis=1), np.int64))
 

@@ -2,28 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from nodewake.models.arrays import Floats, Ints
 from nodewake.models.forecast.calendar import Calendar
-from nodewake.models.forecast.graph import Graph
+from nodewake.models.forecast.graph import Graphs
 from nodewake.models.forecast.scaling import Scaling
 from nodewake.models.incidents.habits import Habits, Moments, part_of_day, parts_of_day
 from nodewake.models.incidents.neighbours import Neighbours
 from nodewake.models.incidents.rehearsal import rehearse, stretches, thresholds
 from nodewake.models.stream.snapshots import Snapshots
 
-# As on freeways, for a model that has learned no better.
-DEFAULT_UNIT = 0.35  # scales
-DEFAULT_THRESHOLD = 4.5
-
 
 @dataclass(frozen=True)
-class Norms:
+class IncidentNorms:
     """The first four are `Habits`, for each part of the day."""
 
     unit: Floats  # [sensor, channel]
@@ -34,8 +27,7 @@ class Norms:
     pairs: Ints  # [2, pair], of neighbours
 
     @staticmethod
-    def fit(history: Snapshots, calendar: Calendar, scaling: Scaling, graphs: Sequence[Graph]) -> Norms:
-        """`graphs` are the forecaster's."""
+    def fit(history: Snapshots, calendar: Calendar, scaling: Scaling, graphs: Graphs) -> IncidentNorms:
         neighbours = Neighbours.of(graphs, len(history.layout.sensors))
         parts = parts_of_day(calendar)
         part, rows = part_of_day(calendar, history.tick, parts), stretches(len(history))
@@ -44,16 +36,7 @@ class Norms:
         # Judged by habits that it has helped to form, an incident would look tamer than those to come.
         others = [(total - own).habits(scaling) for own in moments]
         threshold = thresholds(rehearse(history, part, rows, others, neighbours), history.tick_s, neighbours)
-        return Norms(*total.habits(scaling), threshold, neighbours.pairs)
-
-    @staticmethod
-    def default(scaling: Scaling, graphs: Sequence[Graph]) -> Norms:
-        """Without a history: the same at every hour, and with no known rate of alerts."""
-        unit, centre = (DEFAULT_UNIT * scaling.scale).astype(np.float32), scaling.centre.astype(np.float32)
-        # A return to about the sensor's mean is a recovery.
-        free, swing = np.stack([centre + unit, centre - unit]), np.stack([unit, unit]) / 2
-        threshold = np.full(unit.shape[1], DEFAULT_THRESHOLD, np.float32)
-        return Norms(unit, centre[None], swing[None], free, threshold, Neighbours.of(graphs, len(unit)).pairs)
+        return IncidentNorms(*total.habits(scaling), threshold, neighbours.pairs)
 
     @cached_property
     def neighbours(self) -> Neighbours:

@@ -20,6 +20,18 @@ def positive(number: float | None) -> float | None:
     return number
 
 
+def parse_range(text: str) -> tuple[str, tuple[float, float]]:
+    """Such as `speed=0:90`, or `load=0:` for one that is open above."""
+    channel, _, ends = text.rpartition("=")
+    try:
+        least, most = (float(end or unbounded) for end, unbounded in zip(ends.split(":"), ("-inf", "inf"), strict=True))
+    except ValueError:
+        least = most = math.nan
+    if not (channel and least < most):
+        raise BadParameter(f"{text!r} is not like speed=0:90, with the least first.", param_hint="--range")
+    return channel.strip(), (least, most)
+
+
 def _zone(name: str | None) -> str | None:
     from nodewake.connectors.readings.times import check_zone
 

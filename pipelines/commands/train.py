@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from nodewake.models.forecast.architecture import MEMBERS, Part
 from nodewake.pipelines.commands.options import (
     GRID,
     SENSORS,
@@ -16,6 +17,7 @@ from nodewake.pipelines.commands.options import (
     Name,
     Tick,
     Zone,
+    parse_range,
     positive,
     start_log,
 )
@@ -37,16 +39,40 @@ def forecast(
     channel: Channel = None,
     network: Name = None,
     tick_s: Tick = None,
-    horizon: Annotated[int, Option(min=1, help="How many ticks ahead to forecast.")] = 12,
+    horizon: Annotated[int | None, Option(min=1, help="How many ticks ahead to forecast.", show_default="12")] = None,
+    earlier: Annotated[Path | None, Option("--from", metavar="MODEL", help="An earlier model to start from.")] = None,
+    ranges: Annotated[
+        list[str] | None,
+        Option("--range", metavar="CHANNEL=LEAST:MOST", help="What a channel can read; else inferred."),
+    ] = None,
+    members: Annotated[
+        int, Option(min=1, help="The most networks to average. Each adds its time to a forecast.")
+    ] = MEMBERS,
+    without: Annotated[list[Part] | None, Option(help="A part of the model to leave out, to see its worth.")] = None,
     seed: Annotated[int, Option(min=0, max=2**32)] = 0,
     device: Device = "auto",
 ) -> None:
-    """Train a GCDE-GRU to forecast every sensor."""
+    """Train a GCDE-GRU to forecast every sensor. If it is interrupted, the same command goes on from there."""
+    given_ranges = dict(map(parse_range, ranges or ()))
     start_log()
     from nodewake.pipelines.console import results
     from nodewake.pipelines.jobs.train_forecast import Training, train_forecast
 
-    training = Training(STARTED_S + 60 * minutes, graph, zone, channel, network, tick_s, horizon, seed, device)
+    training = Training(
+        STARTED_S + 60 * minutes,
+        graph=graph,
+        earlier=earlier,
+        zone=zone,
+        channel=channel,
+        network=network,
+        tick_s=tick_s,
+        horizon=horizon,
+        ranges=given_ranges,
+        members=members,
+        without=without or (),
+        seed=seed,
+        device=device,
+    )
     results.print(train_forecast(readings, out, training))
     results.print(f"The model is in {out}.")
 

@@ -66,8 +66,8 @@ class Entrants:
         """A warning for each model whose history does not end before the readings begin."""
         warnings = []
         for name, each in self.forecasters.items():
-            until = getattr(each, "trained_until", None)
-            if until is not None and (seen := int(np.searchsorted(truth.tick, until, side="right"))):
+            until = each.trained_until
+            if seen := int(np.searchsorted(truth.tick, until, side="right")):
                 warnings.append(
                     f"{name} was trained on readings up to {local_time(until, self.calendar)}, and {seen:,} of these "
                     f"{len(truth.tick):,} snapshots are no later. Its errors may look smaller than they will be."

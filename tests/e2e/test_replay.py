@@ -8,7 +8,7 @@ import pytest
 def test_training_names_its_device_and_compares_with_the_last_value(training):
     assert "Training on" in training.stderr
     assert "last value" in training.stdout
-    assert "60 min" in training.stdout
+    assert "1 h" in training.stdout
 
 
 def test_forecasts_beat_the_last_value_and_their_intervals_hold(sample, replayed):

@@ -82,15 +82,18 @@ def assert_forecasts_equal(records, replayed):
 def test_a_live_job_with_two_networks_gives_the_replays_output(nodewake, broker, job, roads, feeder, sample, replayed):
     speeds, phasors = broker.topic(partitions=3), broker.topic(partitions=2)
     job = job(roads(speeds), feeder(phasors))
-    alerts = (replayed / "feeder" / "alerts.jsonl").read_bytes().splitlines()
+    alerts, incidents = ((replayed / name / "alerts.jsonl").read_bytes().splitlines() for name in ("feeder", "roads"))
+    assert incidents
     with job.running():
         nodewake("feed", sample / "live.parquet", "--to", speeds)
         nodewake("feed", sample / "phasors.parquet", "--to", phasors)
         forecasts = broker.read(job.forecasts, FORECAST_MESSAGES)
         assert_forecasts_equal(forecasts, replayed)
         assert forecasts[0].key == b"roads/east-01"
-        *sent, quiet = [(record.key.decode(), record.value) for record in broker.read(job.alerts, len(alerts) + 1)]
+        records = broker.read(job.alerts, len(alerts) + len(incidents) + 1)
+        *sent, quiet = [(record.key.decode(), record.value) for record in records if record.key.startswith(b"feeder")]
         assert sent == [(json.loads(alert)["id"], alert) for alert in alerts]
+        assert [record.value for record in records if record.key.startswith(b"roads/incident/")] == incidents
         # A file just ends, but a topic goes quiet.
         onset = pd.read_parquet(sample / "phasors.parquet").time.max() + pd.Timedelta(seconds=1 / 30)
         assert quiet[0] == f"feeder/sensor/*/{onset.round('s'):%Y-%m-%dT%H:%M:%S.%fZ}"

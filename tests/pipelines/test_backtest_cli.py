@@ -8,11 +8,10 @@ import pytest
 from typer.testing import CliRunner
 
 from nodewake.models.errors import InputError
-from nodewake.models.forecast.forecaster import Forecaster
 from nodewake.pipelines.cli import app
 
 TESTS = Path(__file__).parents[1]
-HOURLY, LOCATOR = (TESTS / "connectors" / subject / "version-1" for subject in ("forecast", "faults"))
+HOURLY, LOCATOR = TESTS / "connectors/forecast/version-2", TESTS / "connectors/faults/version-1"
 AWKWARD = ["007", "=1+1", "<script>$\\x$", "Straße"]
 TIME = pd.date_range("2026-01-05", periods=120, freq="h", tz="Europe/Berlin", name="time")
 
@@ -47,14 +46,14 @@ def untrained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("new")
     history = write(folder / "history.parquet", AWKWARD, TIME - pd.Timedelta(days=7))
     options = "--channel", "load", "--horizon", 6, "--minutes", 1e-6
-    call("train", "forecast", history, "--out", folder / "version-1", *options)
-    return folder / "version-1"
+    call("train", "forecast", history, "--out", folder / "version-2", *options)
+    return folder / "version-2"
 
 
 def test_two_models_are_judged_on_what_replay_gives_and_on_the_same_readings(untrained, tmp_path):
     readings = write(tmp_path / "live.parquet", [*AWKWARD, "stranger"])
     said = call("backtest", readings, "--model", HOURLY, "--model", untrained, "--channel", "load", "--out", tmp_path)
-    assert "forecast/version-1 is judged on what the models share: 2 of its 3 sensors, 1 of its 2 channels." in said
+    assert "forecast/version-2 is judged on what the models share: 2 of its 3 sensors, 1 of its 2 channels." in said
     assert "2 of its 4 sensors, the first 4 h of its horizon." in said
 
     wide = pd.read_parquet(readings).set_index("time").tz_convert("UTC")[["007", "Straße"]].dropna(how="all")
@@ -68,7 +67,7 @@ def test_two_models_are_judged_on_what_replay_gives_and_on_the_same_readings(unt
         judged["error"], judged["naive"] = (judged.value - judged.true).abs(), (judged["last"] - judged.true).abs()
         judged["inside"] = 100 * judged.true.between(judged.low, judged.high)
         ahead = judged.groupby(judged.time - judged.issued)
-        own = figures.loc[f"{model.parent.name}/version-1"]
+        own = figures.loc[f"{model.parent.name}/version-2"]
         assert own.forecasts.tolist() == ahead.size().tolist()[:4]
         np.testing.assert_allclose(own.mae, ahead.error.mean()[:4], rtol=1e-5)
         np.testing.assert_allclose(own.coverage_percent, ahead.inside.mean()[:4], rtol=1e-5)
@@ -76,14 +75,14 @@ def test_two_models_are_judged_on_what_replay_gives_and_on_the_same_readings(unt
     assert (figures.mae["daily profile"] > 0).all()
 
 
-def test_one_model_gets_a_report_in_which_names_stay_text_and_warnings_are_loud(untrained, tmp_path, monkeypatch):
-    monkeypatch.setattr(Forecaster, "trained_until", int(TIME[9].timestamp()) // 3600, raising=False)
+def test_one_model_gets_a_report_in_which_names_stay_text_and_warnings_are_loud(untrained, tmp_path):
+    overlapping = TIME - pd.Timedelta(days=2, hours=10)
     with chdir(tmp_path):
-        said = call("backtest", write(tmp_path / "live.parquet", AWKWARD), "--model", untrained)
+        said = call("backtest", write(tmp_path / "live.parquet", AWKWARD, overlapping), "--model", untrained)
     page = (tmp_path / "backtest" / "report.html").read_text(encoding="utf-8")
     for warning in (
-        "version-1 is NO BETTER THAN THE LAST VALUE",
-        "version-1 was trained on readings up to 2026-01-05 09:00, and 10 of",
+        "version-2 is NO BETTER THAN THE LAST VALUE",
+        "version-2 was trained on readings up to 2026-01-02 23:00, and 10 of",
     ):
         assert f"WARNING: {warning}" in said
         assert f'<p class="warning">{warning}' in page
@@ -103,7 +102,7 @@ def test_one_model_gets_a_report_in_which_names_stay_text_and_warnings_are_loud(
 @pytest.mark.parametrize(
     ("sensors", "time", "message"),
     [
-        (["x", "y"], TIME, "has no reading of the sensors and channels of version-1.*has no sensor"),
+        (["x", "y"], TIME, "has no reading of the sensors and channels of version-2.*has no sensor"),
         (AWKWARD, TIME[:3], "is too short: it spans 2 h, and the forecasts reach 6 h ahead"),
         (AWKWARD, TIME[::12], "has readings on two ticks within the horizon of 6 h"),
     ],
@@ -123,9 +122,9 @@ def test_models_that_cannot_be_compared_are_refused(untrained, tmp_path):
     pd.DataFrame({"time": TIME, "sensor": "007", "load": 30.0, "volts": 230.0}).to_parquet(readings)
     refusals = {
         LOCATOR: "is a locator",
-        untrained / ".." / "version-1": "is given twice",
-        tmp_path / "daily": "different ticks cannot be compared: version-1 has 3600 s, daily has 86400 s",
-        tmp_path / "elsewhere": "version-1 and elsewhere have no sensor in common",
+        untrained / ".." / "version-2": "is given twice",
+        tmp_path / "daily": "different ticks cannot be compared: version-2 has 3600 s, daily has 86400 s",
+        tmp_path / "elsewhere": "version-2 and elsewhere have no sensor in common",
         tmp_path / "unnamed": "unnamed cannot use all the readings that the other models can.*takes one channel",
     }
     for other, message in refusals.items():

@@ -12,7 +12,7 @@ from nodewake.connectors.grids.load import load_grid
 from nodewake.connectors.grids.sensors import read_sensors
 from nodewake.models.faults.finder import FaultFinder
 from nodewake.models.faults.physics.probes import Probes
-from nodewake.models.forecast.forecasts import ForecastState
+from nodewake.models.forecast.state import ForecastState
 from nodewake.models.stream.builder import BuilderState
 from nodewake.models.stream.snapshots import Snapshots
 from nodewake.models.stream.ticks import tick_of

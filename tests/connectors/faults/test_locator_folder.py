@@ -18,7 +18,7 @@ from nodewake.models.faults.physics.probes import Sensor
 from nodewake.pipelines.networks import ForecastModel, LocatorModel, Models
 
 VERSION_1 = Path(__file__).parent / "version-1"
-FORECASTER = Path(__file__).parents[1] / "forecast" / "version-1"
+FORECASTER = Path(__file__).parents[1] / "forecast" / "version-2"
 
 
 @pytest.fixture(scope="module")

@@ -21,7 +21,7 @@ from nodewake.models.stream.timing import Timing
 
 HOUR_S, BERLIN, HORIZON = Fraction(3600), "Europe/Berlin", 3
 LAYOUT = Layout(("a", "b", "c"), ("speed", "flow"))
-CALENDAR = Calendar(HOUR_S, BERLIN, slots=24, kinds=2)
+CALENDAR = Calendar(HOUR_S, BERLIN, slots=24, weekdays=tuple(range(7)))
 
 
 def hours_from(day, count):
@@ -112,7 +112,7 @@ def test_yesterday_never_reads_past_the_time_of_issue_or_out_of_a_silence():
 
 
 def test_the_profile_is_that_of_the_time_forecast_and_stands_in_for_yesterday():
-    usual = np.tile((np.arange(24) + np.array([[0.0], [100]]))[..., None, None], LAYOUT.shape)
+    usual = np.tile((np.arange(24) + 100.0 * (np.arange(7)[:, None] >= 5))[..., None, None], LAYOUT.shape)
     profile, tick = DailyProfile(CALENDAR, usual), hours_from("2026-01-09", 40)  # from a Friday
     assert profile.forecast(tick[22:23], 3)[0, :, 0, 0].tolist() == [23, 100, 101]
     contest = contest_of(truth_of(tick, profile.forecast(tick - 1, 1)[:, 0]), profile)

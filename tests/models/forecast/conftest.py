@@ -3,13 +3,15 @@ from itertools import count
 
 import numpy as np
 import pytest
-import torch
 
+from nodewake.models.forecast.architecture import Architecture
 from nodewake.models.forecast.roads import TICKS_PER_DAY, simulate_roads
+from nodewake.models.forecast.settings import Settings
 from nodewake.models.forecast.training import train
 from nodewake.models.stream.snapshots import Layout, Snapshots
 
 MAX_GAP_TICKS = 60
+SMALL = Architecture(width=32, hidden=16, embedding=8, message=8)
 
 
 def hold(tick, readings, tick_s=Fraction(300)):
@@ -29,11 +31,11 @@ def hold(tick, readings, tick_s=Fraction(300)):
     return Snapshots(layout, tick_s, tick, restart, value, fresh, age_s)
 
 
-def train_briefly(history, graph=None, looks=60, **settings):
+def train_briefly(history, graph=None, looks=60, spent=None, report=id, earlier=None, resume=None, **settings):
     """On a clock that runs out after being looked at so many times, so that no test depends on the machine."""
-    look = count()
-    defaults = {"timezone": "UTC", "horizon": 12, "seed": 0, "spent": lambda: next(look) / looks, "report": id}
-    return train(history, graph, device=torch.device("cpu"), **defaults | settings)
+    look, settings = count(), Settings(**{"members": 1, "architecture": SMALL} | settings)
+    spent = spent or (lambda: next(look) / looks)
+    return train(history, graph, settings, spent=spent, report=report, earlier=earlier, resume=resume)
 
 
 @pytest.fixture(scope="session", name="hold")
@@ -54,7 +56,7 @@ def roads():
 @pytest.fixture(scope="session")
 def trained(roads):
     rows = slice(16 * TICKS_PER_DAY)
-    return train_briefly(hold(roads.tick[rows], roads.speed_mph[rows]), roads.graph, looks=250)
+    return train_briefly(hold(roads.tick[rows], roads.speed_mph[rows]), roads.graph, looks=500)
 
 
 @pytest.fixture(scope="session")

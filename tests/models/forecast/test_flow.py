@@ -6,6 +6,7 @@ from torchdiffeq import odeint
 from nodewake.models.forecast.convolution import EdgeRelation
 from nodewake.models.forecast.flow import Flow
 from nodewake.models.forecast.graph import Graph
+from nodewake.models.forecast.layers import RELATIONS
 
 SENSORS, WIDTH = 7, 8
 
@@ -24,35 +25,35 @@ def dopri5(flow, near, hidden, gap):
     return odeint(lambda _, state: flow.velocity(state, near), hidden, span, rtol=1e-10, atol=1e-12)[-1]
 
 
-def test_rk4_is_fourth_order(system):
+def test_its_steps_converge_to_dopri5_at_first_order(system):
     flow, near, hidden = system
     exact = dopri5(flow, near, hidden, 16)
-    errors = [(flow(hidden, np.array([16]), near, step) - exact).norm() for step in (2, 1, 0.5)]
-    assert -np.diff(np.log2(errors)) == pytest.approx(4, abs=0.2)
+    errors = [(flow(hidden, np.array([16]), near, step) - exact).norm() for step in (0.5, 0.25, 0.125)]
+    assert -np.diff(np.log2(errors)) == pytest.approx(1, abs=0.1)
 
 
 @pytest.mark.parametrize("gap", [1, 3, 60, 128])
 def test_the_trained_flow_follows_dopri5(forecaster, gap):
-    flow, near = forecaster.network.flow, forecaster.network.operators()[0]
+    flow, near = forecaster.members[0].flow, forecaster.members[0].operators()[RELATIONS]
     torch.manual_seed(0)
     hidden = torch.rand(len(forecaster.layout.sensors), 1, len(flow.rate)) * 2 - 1
     flowed = flow(hidden, np.array([gap]), near)
     assert (flowed - hidden).abs().max() > 0.05
     span = torch.tensor([0.0, gap])
     exact = odeint(lambda _, state: flow.velocity(state, near), hidden, span, rtol=1e-6, atol=1e-7)[-1]
-    torch.testing.assert_close(flowed, exact, atol=2e-3, rtol=0)
+    assert (flowed - exact).norm() < 0.1 * (exact - hidden).norm()
 
 
 def test_each_lane_flows_over_its_own_gap(system):
     flow, near, hidden = system
     flowed = flow(hidden.repeat(1, 3, 1), np.array([0, 1, 9]), near)
-    exact = torch.cat([hidden, dopri5(flow, near, hidden, 1), dopri5(flow, near, hidden, 9)], dim=1)
-    torch.testing.assert_close(flowed, exact, atol=1e-4, rtol=0)
+    alone = torch.cat([hidden, *(flow(hidden, np.array([gap]), near) for gap in (1, 9))], dim=1)
+    torch.testing.assert_close(flowed, alone)
 
 
 @pytest.mark.parametrize("gap", [1, 60, 10**9])
 def test_the_state_stays_bounded_whatever_the_weights(system, gap):
     flow, near, hidden = system
     flow.rate.fill_(100)
-    flow.pull.mix.weight.mul_(100)
+    flow.pull.weight.mul_(100)
     assert flow(hidden, np.array([gap]), near).abs().max() <= 1 + 1e-9

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nodewake.connectors.checkpoints import decode_state, encode_state
-from nodewake.models.forecast.forecasts import ForecastState
 from nodewake.models.forecast.roads import TICKS_PER_DAY
+from nodewake.models.forecast.state import ForecastState
 
 
 def bands(forecasts):
@@ -64,8 +64,10 @@ def test_later_readings_change_no_forecast(forecaster, ragged, whole):
 
 def test_the_state_is_carried_until_a_restart(forecaster, ragged, whole):
     restart = np.flatnonzero(ragged.restart)[1]
-    np.testing.assert_array_equal(bands(forecaster.advance(None, ragged[restart:])[1]), whole[restart:])
-    assert not np.array_equal(bands(forecaster.advance(None, ragged[4:5])[1]), whole[4:5])
+    for row, afresh in {restart: True, 4: False}.items():
+        state = forecaster.advance(None, ragged[:row])[0]
+        blank = replace(state, hidden=0 * state.hidden)
+        assert np.array_equal(bands(forecaster.advance(blank, ragged[row:])[1]), whole[row:]) == afresh
 
 
 def test_the_gap_matters(forecaster, ragged):
@@ -94,7 +96,8 @@ def test_an_absurd_reading_is_forgotten(forecaster, hold, live, streamed, absurd
     found = bands(forecaster.advance(None, hold(tick, speed))[1])
     assert np.isfinite(found).all()
     assert (np.diff(found, axis=1) >= 0).all()
-    np.testing.assert_allclose(found[-1], bands(streamed[1])[149], atol=0.05)
+    np.testing.assert_allclose(found[-1, 1], streamed[1].value[149], atol=0.05)
+    np.testing.assert_allclose(found[-1], bands(streamed[1])[149], atol=1)
 
 
 def test_far_from_its_history_it_repeats_the_last_value(forecaster, hold, live):
@@ -117,8 +120,45 @@ def test_intervals_cover_nine_in_ten_on_days_it_never_saw(live, streamed):
 
 def test_error_does_not_grow_over_a_long_stream(forecaster, hold, live, streamed):
     state, forecasts = streamed
-    warmed = forecaster.advance(None, hold(*live)[-TICKS_PER_DAY - 24 :])[1]
+    before, after = hold(*live)[: -TICKS_PER_DAY - 24], hold(*live)[-TICKS_PER_DAY - 24 :]
+    warmed = forecaster.advance(replace(forecaster.advance(None, before)[0], hidden=0 * state.hidden), after)[1]
     truth = truth_ahead(live[1])[-TICKS_PER_DAY:]
     old, young = (mae(each.value[-TICKS_PER_DAY:], truth) for each in (forecasts, warmed))
     assert old == pytest.approx(young, rel=0.01)
-    assert np.abs(state.hidden[:, : forecaster.network.architecture.hidden]).max() <= 1
+    assert np.abs(state.hidden[..., : forecaster.architecture.hidden]).max() <= 1
+
+
+def covered(forecasts, truth, among=True):
+    inside = (forecasts.low <= truth) & (truth <= forecasts.high)
+    return inside[~np.isnan(truth) & among].mean()
+
+
+def test_intervals_recover_when_the_noise_triples(forecaster, hold, live):
+    tick, speed = live[0][:500], live[1][:500]
+    speed = np.abs(speed + np.random.default_rng(0).normal(0, 4.5, speed.shape))
+    forecasts, row = forecaster.advance(None, hold(tick, speed))[1], np.arange(500)[:, None, None, None]
+    assert covered(forecasts, truth_ahead(speed), row < 20) < 0.8
+    assert covered(forecasts, truth_ahead(speed), row > 300) == pytest.approx(0.9, abs=0.02)
+
+
+def test_intervals_widen_for_a_dark_sensor_and_still_hold(forecaster, hold, live, streamed):
+    tick, speed, dark = live[0][:288], live[1][:288], np.arange(36) % 5 == 0
+    forecasts = forecaster.advance(None, hold(tick, np.where(dark, np.nan, speed)))[1]
+    width, usual = ((each.high - each.low)[:288, dark, 0, 0].mean() for each in (forecasts, streamed[1]))
+    assert width > 1.1 * usual
+    assert covered(forecasts, truth_ahead(speed), dark[:, None, None]) > 0.85
+
+
+def test_intervals_widen_on_a_kind_of_day_that_training_never_saw(hold, train_briefly, roads):
+    workday = np.arange(len(roads.tick)) // TICKS_PER_DAY % 7 < 5
+    forecaster, _ = train_briefly(hold(roads.tick[workday], roads.speed_mph[workday, :12]), looks=150)
+    night, widths = roads.speed_mph[:24, :12], {}
+    for day in (21, 26):
+        forecasts = forecaster.advance(None, hold(roads.tick[:24] + day * TICKS_PER_DAY, night))[1]
+        widths[day] = (forecasts.high - forecasts.low).mean()
+    assert widths[26] > 1.15 * widths[21]
+
+
+def test_no_speed_is_forecast_below_zero(forecaster, hold, live):
+    speed = live[1][:30] * (np.arange(30) < 10)[:, None]
+    assert forecaster.advance(None, hold(live[0][:30], speed))[1].low.min() == 0

@@ -1,10 +1,12 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 import torch
 
 from nodewake.models.forecast.convolution import EdgeRelation
-from nodewake.models.forecast.graph import Graph
+from nodewake.models.forecast.graph import Graph, Graphs
+from nodewake.models.forecast.horizons import interpolation, knots_of
 from nodewake.models.forecast.network import GcdeGru
 
 
@@ -25,26 +27,30 @@ def test_a_relation_and_its_gradients_equal_the_dense_ones():
 
 
 def test_renumbering_the_sensors_changes_nothing(forecaster, hold, live):
-    network, sensors = forecaster.network, len(forecaster.layout.sensors)
+    network, sensors = forecaster.members[0], len(forecaster.layout.sensors)
     old = np.random.default_rng(0).permutation(sensors)  # the old number of each new one
     new = old.argsort()
-    graphs = [Graph(new[graph.source], new[graph.target], graph.weight) for graph in network.graphs]
+    graphs = Graphs(*(Graph(new[each.source], new[each.target], each.weight) for each in vars(network.graphs).values()))
     renumbered = GcdeGru(network.architecture, graphs, sensors, 1, forecaster.horizon).eval()
     weights = network.state_dict()
     weights["embedding"] = weights["embedding"][old]
-    weights["hub_relation.listen"] = weights["hub_relation.listen"][old]
-    weights["hub_relation.report"] = weights["hub_relation.report"][:, old]
-    for index, relation in enumerate(network.edge_relations):
+    for index, relation in enumerate(network.relations):
         target, source = new[relation.edges.numpy()]
-        weights[f"edge_relations.{index}.affinity"] = relation.affinity[np.lexsort((source, target))]
+        weights[f"relations.{index}.affinity"] = relation.affinity[np.lexsort((source, target))]
     renumbered.load_state_dict(weights)
 
     rows = np.array([[90], [91], [95], [96]])
     inputs = forecaster.encoder.encode(hold(*live), rows, gap=np.array([[0], [1], [4], [1]]))
-    by_sensor = ("level", "familiarity", "readings", "usual_change", "usual_spread")
-    shuffled = replace(inputs, **{name: getattr(inputs, name)[:, old] for name in by_sensor})
+    by_sensor = ("level", "stale", "familiarity", "readings", "curves", "spread")
+    shuffled = replace(inputs, **{name: getattr(inputs, name)[old] for name in by_sensor})
     hidden, expected = network(network.blank(1), inputs, network.operators())
     found_hidden, found = renumbered(renumbered.blank(1), shuffled, renumbered.operators())
     torch.testing.assert_close(found_hidden, hidden[old])
-    for name, part in vars(expected).items():
-        torch.testing.assert_close(getattr(found, name), part[:, old])
+    torch.testing.assert_close(torch.stack(found), torch.stack(expected)[:, old])
+
+
+@pytest.mark.parametrize("horizon", [1, 5, 12, 13, 100, 288, 5000])
+def test_knots_span_any_horizon_and_interpolate_it_exactly(horizon):
+    knots = knots_of(horizon)
+    assert (knots[0], knots[-1], len(set(knots))) == (1, horizon, min(horizon, 12))
+    np.testing.assert_allclose(knots @ interpolation(horizon), np.arange(1, horizon + 1), rtol=1e-6)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -6,6 +7,7 @@ import torch
 
 from nodewake.models.errors import InputError
 from nodewake.models.forecast import training
+from nodewake.models.forecast.architecture import Architecture, Part
 from nodewake.models.forecast.descent import Descent
 from nodewake.models.forecast.similarity import similar_sensors
 from nodewake.models.forecast.windows import Windows
@@ -19,7 +21,7 @@ def walk(ticks, *shape):
 
 def test_validation_is_what_the_stream_would_score(hold, train_briefly, monkeypatch):
     monkeypatch.setattr(training, "MIN_STEPS", 20)
-    monkeypatch.setattr(training, "MAX_EPOCHS", 1)
+    monkeypatch.setattr(training, "EPOCHS", 1)
     tick, readings = walk(400, 20)
     readings = readings + np.random.default_rng(1).normal(0, 10, readings.shape)
     history = hold(tick, readings)
@@ -38,6 +40,7 @@ def test_validation_is_what_the_stream_would_score(hold, train_briefly, monkeypa
 
 def test_validation_reports_the_coverage(trained):
     assert trained[1].coverage == pytest.approx(0.9, abs=0.03)
+    assert not trained[1].no_better
 
 
 def test_targets_are_fresh_readings_on_the_very_tick(forecaster, hold, live):
@@ -51,7 +54,7 @@ def test_targets_are_fresh_readings_on_the_very_tick(forecaster, hold, live):
     window = windows.at(np.array([[0], [1], [2], [3]]))
     assert window.inputs.gap.ravel().tolist() == [0, 1, 1, 3]
     assert window.came[0, 0, 0, 0].tolist() == [1, 0, 0, 0, 1, 1, 0, 0, 0, 0, 0, 0]
-    assert window.change[0, 1, 0, 0, :6].numpy() * scaling.scale[1, 0] == pytest.approx([1, 2, 0, 0, 5, 6], abs=1e-4)
+    assert window.change[1, 0, 0, 0, :6].numpy() * scaling.scale[1, 0] == pytest.approx([1, 2, 0, 0, 5, 6], abs=1e-4)
 
 
 @pytest.mark.parametrize("start", [0, 0.7])
@@ -70,7 +73,7 @@ def test_it_returns_within_the_budget(hold, train_briefly, monkeypatch, start, w
 
     charge(Windows, "at")
     charge(Descent, "step")
-    train_briefly(hold(*walk(600, 2)), spent=lambda: clock[0])
+    train_briefly(hold(*walk(600, 2)), members=4, spent=lambda: clock[0])
     assert 0.8 < clock[0] <= 1
 
 
@@ -78,6 +81,7 @@ def test_with_no_time_left_it_is_the_last_value(hold, train_briefly):
     history = hold(*walk(200, 30))
     forecaster, validation = train_briefly(history, spent=lambda: 1.5)
     np.testing.assert_array_equal(validation.mae, validation.last_value_mae)
+    assert validation.no_better == ("c0",)
     forecasts = forecaster.advance(None, history[:3])[1]
     np.testing.assert_array_equal(forecasts.value, history.value[:3, ..., None].repeat(12, -1))
     assert (forecasts.high - forecasts.low)[..., -1].mean() > 2 * (forecasts.high - forecasts.low)[..., 0].mean()
@@ -103,7 +107,7 @@ def test_awkward_channels_at_any_tick(hold, train_briefly, tick_s):
     readings[random.random(readings.shape) < 0.5] = np.nan
     readings[100, 0, 0] = 1e30
     history = hold(tick, readings, tick_s)
-    forecaster, validation = train_briefly(history, horizon=3, looks=30, timezone="Europe/Berlin")
+    forecaster, validation = train_briefly(history, horizon=3, looks=80, timezone="Europe/Berlin")
     assert (validation.mae[:2].mean(1) < 0.95 * validation.last_value_mae[:2].mean(1)).all()
     assert np.isnan(validation.mae[2]).all()
     forecasts = forecaster.advance(None, history[-20:])[1]
@@ -136,3 +140,36 @@ def test_the_learned_graph_joins_sensors_that_move_together():
     graph = similar_sensors(level, in_time=lambda: True)
     strong = graph.weight > 0.5
     assert sorted(zip(graph.target[strong], graph.source[strong], strict=True)) == [(n, (n + 3) % 6) for n in range(6)]
+
+
+def seasons(days):
+    """Hourly load whose evening peak comes a little earlier every day."""
+    hour = np.arange(24 * days)
+    peak = 30 * np.exp(-np.square((hour % 24 - 20 + hour / 24 / 12) / 2))
+    return 480_000 + hour, (100 + peak)[:, None] * [1, 2, 3] + np.random.default_rng(0).normal(size=(len(hour), 3))
+
+
+@pytest.mark.parametrize("horizon", [3, 24])
+def test_it_follows_the_season_up_to_a_day_ahead(hold, train_briefly, horizon):
+    tick, load = seasons(days=90)
+    history, live = (hold(tick[rows], load[rows], Fraction(3600)) for rows in np.s_[: 60 * 24, 60 * 24 :])
+    errors = []
+    for without in ((), (Part.RECENT,)):
+        architecture = Architecture(32, 16, 8, 8, without)
+        forecaster, _ = train_briefly(history, horizon=horizon, looks=200, architecture=architecture)
+        value = forecaster.advance(None, live[-10 * 24 :])[1].value[5 * 24 : -horizon, :, 0]
+        came = np.lib.stride_tricks.sliding_window_view(load[1 - 5 * 24 :], horizon, axis=0)
+        errors.append(np.abs(value - came).mean())
+    assert errors[0] < 0.7 * errors[1]
+
+
+def test_further_members_learn_from_the_held_out_end_too(hold, train_briefly, monkeypatch):
+    monkeypatch.setattr(training, "MIN_STEPS", 20)
+    lengths, begin = [], Descent.__init__
+    monkeypatch.setattr(Descent, "__init__", lambda *given: (lengths.append(len(given[2].history)), begin(*given))[1])
+    history = hold(START + np.arange(100), np.random.default_rng(0).normal(size=(100, 4)))
+    forecaster, _ = train_briefly(history, members=3, spent=lambda: 0)
+    assert lengths == [76, 100, 100]
+    each = [replace(forecaster, members=[member]).advance(None, history[:5])[1].value for member in forecaster.members]
+    assert len({value.tobytes() for value in each}) == 3
+    np.testing.assert_allclose(forecaster.advance(None, history[:5])[1].value, np.mean(each, 0), atol=1e-5)

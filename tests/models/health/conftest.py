@@ -5,7 +5,7 @@ import pytest
 
 from nodewake.models.forecast.roads import simulate_roads
 from nodewake.models.health.examiner import Examiner
-from nodewake.models.health.norms import Norms
+from nodewake.models.health.norms import HealthNorms
 from nodewake.models.stream.snapshots import Layout, Snapshots
 
 
@@ -20,7 +20,7 @@ def as_snapshots(value, tick_s=Fraction(300), switches=()):
 class Examination:
     def __init__(self, live, history=None, **options):
         self.snapshots = as_snapshots(live, **options)
-        norms = None if history is None else Norms.fit(as_snapshots(history, **options))
+        norms = None if history is None else HealthNorms.fit(as_snapshots(history, **options))
         self.examiner = Examiner(self.snapshots.layout, norms)
         self.state = self.examiner.start(self.snapshots)
         self.passed, self.messages = self.examiner.advance(self.state, self.snapshots)

@@ -8,7 +8,7 @@ import pytest
 
 from nodewake.connectors.checkpoints import decode_state, encode_state
 from nodewake.models.health.examiner import Examiner, HealthState
-from nodewake.models.health.norms import Norms
+from nodewake.models.health.norms import HealthNorms
 from nodewake.models.stream.snapshots import Snapshots
 
 HOUR, DAY = 12, 288
@@ -102,7 +102,7 @@ def test_sensors_and_channels_beyond_the_norms_are_judged_by_silence_alone(exami
     wider = np.ones((200, 38, 2))
     wider[:, :36, 0], wider[50:, 7, 0], wider[100:, 37] = live[:200], 0, np.nan
     snapshots = examine(wider).snapshots
-    examiner = Examiner(snapshots.layout, Norms.fit(examine(history[:DAY]).snapshots))
+    examiner = Examiner(snapshots.layout, HealthNorms.fit(examine(history[:DAY]).snapshots))
     _, messages = examiner.advance(examiner.start(snapshots), snapshots)
     assert [(it.sensor, it.condition) for it in messages] == [("7", "stuck"), ("37", "silent")]
 

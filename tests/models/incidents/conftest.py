@@ -6,11 +6,11 @@ import pytest
 
 from nodewake.models.forecast.calendar import Calendar
 from nodewake.models.forecast.forecasts import Forecasts
-from nodewake.models.forecast.graph import Graph
+from nodewake.models.forecast.graph import Graph, Graphs
 from nodewake.models.forecast.roads import FIRST_TICK
 from nodewake.models.forecast.scaling import Scaling
 from nodewake.models.incidents.finder import IncidentFinder
-from nodewake.models.incidents.norms import Norms
+from nodewake.models.incidents.norms import IncidentNorms
 from nodewake.models.stream.snapshots import Layout, Snapshots
 
 NO_EDGES = Graph(np.zeros(0, int), np.zeros(0, int), np.zeros(0))
@@ -24,8 +24,10 @@ class Watched:
         snapshots = self.snapshots(history)
         self.calendar = Calendar.fit(snapshots.tick, tick_s, "UTC")
         self.scaling = Scaling.fit(snapshots, len(snapshots))
-        self.graphs = [graph, graph, graph.reversed(), NO_EDGES] if graph else [NO_EDGES]
-        self.finder = IncidentFinder(Norms.fit(snapshots, self.calendar, self.scaling, self.graphs), self.calendar)
+        self.graphs = Graphs(graph, NO_EDGES)
+        self.finder = IncidentFinder(
+            IncidentNorms.fit(snapshots, self.calendar, self.scaling, self.graphs), self.calendar
+        )
 
     def snapshots(self, readings):
         """Of [tick, sensor] or [tick, sensor, channel], NaN for none. They begin at midnight on a five-minute tick."""

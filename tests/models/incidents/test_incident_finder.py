@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from nodewake.connectors.checkpoints import decode_state, encode_state
-from nodewake.models.incidents.finder import IncidentFinder, IncidentState
-from nodewake.models.incidents.norms import Norms
+from nodewake.models.incidents.finder import IncidentState
 
 NOON = 144
 
@@ -127,12 +126,6 @@ def test_batches_and_checkpoints_change_nothing_and_the_state_does_not_grow(road
     assert pieces == whole
     assert encode_state(state) == encode_state(whole_state)
     assert sizes[-1] == pytest.approx(sizes[0], abs=50)
-
-
-def test_a_model_that_has_learned_no_norms_finds_a_jam_and_not_the_rush(road, day):
-    snapshots = road.snapshots(add_queue(day))
-    finder = IncidentFinder(Norms.default(road.scaling, road.graphs), road.calendar)
-    assert {message.sensor for message in finder.advance(None, snapshots, road.forecasts(snapshots))[1]} == {"s12"}
 
 
 @pytest.mark.parametrize(("tick_s", "horizon"), [(Fraction(1, 30), 1), (Fraction(60), 288), (Fraction(3600), 2)])

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from nodewake.models.forecast.graph import Graph
+from nodewake.models.forecast.graph import Graph, Graphs
 from nodewake.models.forecast.roads import simulate_roads
 from nodewake.models.incidents.incident import Incident
 from nodewake.models.incidents.neighbours import Neighbours
-from nodewake.models.incidents.norms import Norms
+from nodewake.models.incidents.norms import IncidentNorms
 from nodewake.models.incidents.rehearsal import ALERTS_PER_SENSOR_DAY
 
 
@@ -42,7 +42,7 @@ def test_a_tiny_history_with_a_still_sensor_and_an_unheard_channel_gives_norms_t
     history = np.full((21, 2, 2), np.nan)
     history[:, 0, 0] = 0
     still = watch(history)
-    saved = Norms(**safetensors.numpy.load(safetensors.numpy.save(asdict(still.finder.norms))))
+    saved = IncidentNorms(**safetensors.numpy.load(safetensors.numpy.save(asdict(still.finder.norms))))
     for name, array in asdict(saved).items():
         assert not np.isnan(array).any()
         np.testing.assert_array_equal(array, getattr(still.finder.norms, name))
@@ -52,7 +52,7 @@ def test_a_tiny_history_with_a_still_sensor_and_an_unheard_channel_gives_norms_t
 def test_neighbours_are_all_given_edges_and_the_strong_learned_ones():
     given = Graph(np.array([0]), np.array([1]), np.array([1e-6]))
     learned = Graph(np.array([2, 3]), np.array([0, 0]), np.array([0.6, 0.1]))
-    neighbours = Neighbours.of([Graph.union([given, learned]), given, given.reversed(), learned], sensors=4)
+    neighbours = Neighbours.of(Graphs(given, learned), sensors=4)
     assert [neighbours.of_sensor(sensor).tolist() for sensor in range(4)] == [[0, 1, 2], [0, 1], [0, 2], [3]]
 
 
