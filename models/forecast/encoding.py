@@ -20,6 +20,7 @@ from nodewake.models.stream.snapshots import Snapshots
 
 READING_FEATURES = 11
 CURVES = 4
+SERIES = 4
 HARMONICS = np.array([1, 2, 3])
 CLOCK_FEATURES = 2 * len(HARMONICS) + 3
 OLDEST_TICKS = 64
@@ -40,10 +41,12 @@ class Inputs:
     pace: Tensor  # [channel, horizon], the typical change of level
     # The rest are [sensor, time, lane, channel, ...].
     level: Tensor  # the latest reading, or the usual one when there is none
-    stale: Tensor  # 1 where that reading is not new
     familiarity: Tensor  # from 0 to 1
     situation: Tensor  # one of SITUATIONS, each of which has its own calibration
     readings: Tensor  # [..., READING_FEATURES]
+    # [..., SERIES], whose trends are followed: the level, its distance from the profile and from recent days, and 1
+    # where it is stale
+    series: Tensor
     # [..., CURVES, horizon], changes that may come: to the profile, along it, as of late, and as of late on such days
     curves: Tensor
     spread: Tensor  # [..., horizon], the profile's
@@ -98,10 +101,11 @@ class Encoder(Generic[Usual, Recent]):
         to_usual = usual[..., None, 1:] - level[..., None, None]
 
         confidence, surprise = CONFIDENCE_PER_TICK**age, level - usual_then
+        unlike_of_late = (level - recent[..., 0, 0]).nan_to_num()
         standing, size = (tensor(part)[:, None, None] for part in self.scaling.standing)
         readings = [
             *(level, level * size.exp() + standing, size.expand_as(level), surprise, usual[..., 0] - usual_then),
-            *((level - recent[..., 0, 0]).nan_to_num(), stale, age.log1p() / 2),
+            *(unlike_of_late, stale, age.log1p() / 2),
             *(confidence, confidence * level, confidence * surprise),
         ]
         situation = torch.where(age > DARK_TICKS, DARK, torch.where(level.abs() > UNUSUAL_LEVELS, EXTREME, ORDINARY))
@@ -110,10 +114,10 @@ class Encoder(Generic[Usual, Recent]):
             clock=tensor(self._clock(day[..., 0], slot[..., 0], strange, gap)),
             pace=tensor(self.pace),
             level=level,
-            stale=stale,
             familiarity=familiarity.nan_to_num(1),
             situation=torch.where((tensor(strange)[..., None] > 0) & (situation != DARK), STRANGE_DAY, situation),
             readings=torch.stack(readings, dim=-1),
+            series=torch.stack([level, level - usual[..., 0], unlike_of_late, stale], dim=-1),
             curves=torch.cat([to_usual, steps.cumsum(-1)], dim=-2),
             spread=spread[..., now + 1 :],
         )

@@ -10,7 +10,7 @@ from torch.nn.functional import normalize, softplus
 
 from nodewake.models.forecast.architecture import Architecture, Part
 from nodewake.models.forecast.convolution import EdgeRelation, Operator
-from nodewake.models.forecast.encoding import CLOCK_FEATURES, CURVES, READING_FEATURES, Inputs
+from nodewake.models.forecast.encoding import CLOCK_FEATURES, CURVES, READING_FEATURES, SERIES, Inputs
 from nodewake.models.forecast.flow import Flow
 from nodewake.models.forecast.graph import Graph, Graphs
 from nodewake.models.forecast.horizons import interpolation, knots_of
@@ -18,9 +18,10 @@ from nodewake.models.forecast.layers import RELATIONS, Exchange, Jump
 from nodewake.models.forecast.trends import RATES, averages_width, follow_trends
 
 MIN_WIDTH = 1e-3
+MAX_FEATURE = 15.0  # On a smooth channel a glitch is hundreds of paces, and the neighbours would hear it.
 EMBEDDING_NOISE = 0.35
 # Changes are measured in their channel's pace, and these bring them near the size of the other features.
-TREND_GAIN, CURVE_GAIN, SHIFT_GAIN = 1.0, 0.5, 3.0
+CURVE_GAIN, SHIFT_GAIN = 0.5, 3.0
 
 
 class Prediction(NamedTuple):
@@ -36,7 +37,7 @@ class GcdeGru(nn.Module):
         super().__init__()
         self.architecture, self.graphs = architecture, graphs
         width, hidden, knots = architecture.width, architecture.hidden, knots_of(horizon)
-        self._state_widths = [hidden, averages_width(2 * channels)]
+        self._state_widths = [hidden, averages_width(SERIES * channels)]
         self._knots = torch.as_tensor(knots - 1)
         self.interpolation = nn.Buffer(torch.as_tensor(interpolation(horizon)), persistent=False)
         # Each exchange weighs the edges in its own way, and so do the flow and the jump, which take them as one.
@@ -47,7 +48,9 @@ class GcdeGru(nn.Module):
         self.embedding = nn.Parameter(0.1 * torch.randn(sensors, architecture.embedding))
         self.place = nn.Linear(architecture.embedding, width, bias=False)
         self.clock = nn.Linear(CLOCK_FEATURES, width, bias=False)
-        self.sense = nn.Linear(channels * (READING_FEATURES + 3 * len(RATES) + (CURVES + 1) * len(knots)), width)
+        self.sense = nn.Linear(
+            channels * (READING_FEATURES + (SERIES + 1) * len(RATES) + (CURVES + 1) * len(knots)), width
+        )
         self.gather = Exchange(width, architecture.message)
         self.flow = Flow(hidden)
         self.jump = Jump(width, hidden)
@@ -70,7 +73,7 @@ class GcdeGru(nn.Module):
     def forward(self, state: Tensor, inputs: Inputs, operators: Sequence[Operator]) -> tuple[Tensor, Prediction]:
         """Runs through the snapshots of `inputs`, and returns the state after the last."""
         hidden, averages = torch.split(state, self._state_widths, dim=-1)
-        averages, trends = follow_trends(averages, torch.cat([inputs.level, inputs.stale], dim=-1), inputs.gap)
+        averages, trends = follow_trends(averages, inputs.series.flatten(3), inputs.gap)
         near, without = operators[RELATIONS], self.architecture.without
         half = self.training and _is_fast_in_bfloat16(state.device)
         with torch.autocast(state.device.type, torch.bfloat16, enabled=half):
@@ -89,15 +92,15 @@ class GcdeGru(nn.Module):
         return torch.cat([hidden, averages], dim=-1), self._read(emitted.to(state), inputs)
 
     def _features(self, inputs: Inputs, trends: Tensor) -> Tensor:
-        moving, reporting = trends.chunk(2, dim=-2)
-        moving = TREND_GAIN * moving / inputs.pace[:, :1]
+        trends = torch.unflatten(trends, 3, (-1, SERIES))
+        moving, reporting = trends[..., :-1, :] / inputs.pace[:, None, :1], trends[..., -1, :]
         curves, spread = inputs.curves, inputs.spread
         if len(self._knots) < spread.shape[-1]:
             curves, spread = curves[..., self._knots], spread[..., self._knots]
         to_usual, courses = curves[..., 0, :], CURVE_GAIN * curves[..., 1:, :] / inputs.pace[:, None, self._knots]
-        fresh_moves = moving * (1 - inputs.stale[..., None])
-        parts = [inputs.readings, moving, fresh_moves, reporting, to_usual, courses.flatten(-2), spread]
-        return torch.cat(parts, dim=-1).flatten(3)
+        fresh_moves = moving[..., 0, :] * (1 - inputs.series[..., -1:])
+        parts = [inputs.readings, moving.flatten(-2), fresh_moves, reporting, to_usual, courses.flatten(-2), spread]
+        return torch.cat(parts, dim=-1).flatten(3).clamp_(-MAX_FEATURE, MAX_FEATURE)
 
     def _read(self, emitted: Tensor, inputs: Inputs) -> Prediction:
         emitted = torch.unflatten(emitted, -1, (inputs.level.shape[-1], CURVES + 3, -1))

@@ -41,7 +41,7 @@ def test_renumbering_the_sensors_changes_nothing(forecaster, hold, live):
 
     rows = np.array([[90], [91], [95], [96]])
     inputs = forecaster.encoder.encode(hold(*live), rows, gap=np.array([[0], [1], [4], [1]]))
-    by_sensor = ("level", "stale", "familiarity", "readings", "curves", "spread")
+    by_sensor = ("level", "series", "familiarity", "readings", "curves", "spread")
     shuffled = replace(inputs, **{name: getattr(inputs, name)[old] for name in by_sensor})
     hidden, expected = network(network.blank(1), inputs, network.operators())
     found_hidden, found = renumbered(renumbered.blank(1), shuffled, renumbered.operators())
