@@ -21,10 +21,11 @@ class Exchange(nn.Module):
         heard = width + (RELATIONS + 1) * message
         self.digest = nn.Sequential(nn.Linear(heard, 2 * width), nn.ReLU(), nn.Linear(2 * width, width))
 
-    def forward(self, features: Tensor, operators: Sequence[Operator]) -> Tensor:
+    def forward(self, features: Tensor, operators: Sequence[Operator], voice: Tensor) -> Tensor:
+        """`voice` is [sensor, ..., 1], from 0 for a sensor that is not to be heard up to 1."""
         said = self.say(features)
-        if self.training:  # Else a neighbourhood would give away which day it is.
-            said = said * nn.functional.dropout(torch.ones_like(said[..., :1]), MESSAGE_DROPOUT)
+        # Without dropout, a neighbourhood would give away which day it is.
+        said = said * nn.functional.dropout(voice.to(said), MESSAGE_DROPOUT, self.training)
         *messages, to_all = said.chunk(RELATIONS + 1, dim=-1)
         heard = [operator(message) for operator, message in zip(operators, messages, strict=True)]
         change: Tensor = self.digest(torch.cat([features, *heard, to_all.mean(0).expand_as(to_all)], dim=-1))

@@ -75,10 +75,11 @@ class GcdeGru(nn.Module):
         hidden, averages = torch.split(state, self._state_widths, dim=-1)
         averages, trends = follow_trends(averages, inputs.series.flatten(3), inputs.gap)
         near, without = operators[RELATIONS], self.architecture.without
+        voice = inputs.familiarity.amin(-1, keepdim=True)  # An absurd reading misleads no neighbour.
         half = self.training and _is_fast_in_bfloat16(state.device)
         with torch.autocast(state.device.type, torch.bfloat16, enabled=half):
             context = self.place(self._identities(lanes=state.shape[1])) + self.clock(inputs.clock)
-            sensed = self.gather(self.sense(self._features(inputs, trends)) + context, operators[:RELATIONS])
+            sensed = self.gather(self.sense(self._features(inputs, trends)) + context, operators[:RELATIONS], voice)
             path = []
             for gap, now in zip(inputs.gap, sensed.unbind(1), strict=True):
                 if Part.FLOW not in without:
@@ -88,7 +89,8 @@ class GcdeGru(nn.Module):
                 if Part.STATE not in without:
                     hidden = self.jump(hidden, now, near)
                 path.append(hidden)
-            emitted = self.emit(self.confer(sensed + self.recall(torch.stack(path, 1)), operators[-RELATIONS:]))
+            recalled = sensed + self.recall(torch.stack(path, 1))
+            emitted = self.emit(self.confer(recalled, operators[-RELATIONS:], voice))
         return torch.cat([hidden, averages], dim=-1), self._read(emitted.to(state), inputs)
 
     def _features(self, inputs: Inputs, trends: Tensor) -> Tensor:

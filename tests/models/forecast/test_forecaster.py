@@ -162,3 +162,10 @@ def test_intervals_widen_on_a_kind_of_day_that_training_never_saw(hold, train_br
 def test_no_speed_is_forecast_below_zero(forecaster, hold, live):
     speed = live[1][:30] * (np.arange(30) < 10)[:, None]
     assert forecaster.advance(None, hold(live[0][:30], speed))[1].low.min() == 0
+
+
+def test_an_absurd_reading_hardly_moves_the_forecasts_of_other_sensors(forecaster, hold, live, streamed):
+    speed, others = live[1][:30].copy(), np.arange(36) != 7
+    speed[-1, 7] = 6000
+    found = forecaster.advance(None, hold(live[0][:30], speed))[1].value
+    np.testing.assert_allclose(found[-1, others], streamed[1].value[29, others], atol=1.5)
