@@ -17,7 +17,7 @@ FORECAST, LOCATOR = "forecast", "locator"
 
 
 class Manifest(BaseModel):
-    """Each kind's own gives its name and its newest version as defaults. Later releases must read every version."""
+    """Each kind's own gives its name and its newest version as defaults. Every version from the oldest on is read."""
 
     model_config = ConfigDict(frozen=True)
 

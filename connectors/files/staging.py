@@ -37,7 +37,7 @@ def staged(folder: Path) -> Iterator[Path]:
 
 def write_durably(path: Path, content: bytes) -> None:
     """Replaces the file in one step that a power cut cannot split."""
-    draft = path.with_suffix(".draft")
+    draft = path.with_name(f"{path.name}.draft")
     with draft.open("wb") as file:
         file.write(content)
         file.flush()

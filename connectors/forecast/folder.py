@@ -18,6 +18,7 @@ from nodewake.models.forecast.course import with_weights
 from nodewake.models.forecast.encoding import Encoder
 from nodewake.models.forecast.forecaster import Forecaster
 from nodewake.models.forecast.graph import Graph, Graphs
+from nodewake.models.forecast.limits import Limits
 from nodewake.models.forecast.network import GcdeGru
 from nodewake.models.forecast.profile import Profile
 from nodewake.models.forecast.recent import RecentDays
@@ -102,7 +103,9 @@ def load_watch(folder: Path, device: torch.device) -> Watch:
         RecentDays(**_under("recent.", weights)),
         weights["pace"],
     )
-    forecaster = Forecaster(layout, encoder, members, weights["stretch"], weights["limits"], manifest.trained_until)
+    forecaster = Forecaster(
+        layout, encoder, members, weights["stretch"], Limits(**_under("limits.", weights)), manifest.trained_until
+    )
     return Watch(forecaster, HealthNorms.of(health), IncidentNorms(**incidents), manifest.no_better_than_last_value)
 
 

@@ -15,6 +15,7 @@ from nodewake.models.stream.snapshots import Snapshots
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
+NAME = ".nodewake-progress"
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,13 @@ class ProgressFile:
     run: str  # tells this training from any other
 
     @staticmethod
-    def beside(model: Path, history: Snapshots, *choices: object) -> "ProgressFile":
+    def of(model: Path, history: Snapshots, *choices: object) -> "ProgressFile":
         digest = hashlib.sha256(encode_state([history.layout, history.tick_s, choices]))
         for array in (history.tick, history.fresh, history.value):
             digest.update(np.ascontiguousarray(array).data)
-        model = model.resolve()
-        return ProgressFile(model.with_name(f"{model.name}.progress"), digest.hexdigest())
+        # A folder that exists may be the only place to write, and one that does not must not appear half made.
+        path = model / NAME if model.is_dir() else model.with_name(f".{model.name}{NAME}")
+        return ProgressFile(path, digest.hexdigest())
 
     def load(self) -> Saved | None:
         if not self.path.exists():
@@ -51,9 +53,15 @@ class ProgressFile:
             return None
         return saved
 
-    def save(self, course: Course, spent_s: float) -> None:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        write_durably(self.path, encode_state(Saved(self.run, spent_s, course)))
+    def save(self, course: Course, spent_s: float) -> bool:
+        """Returns whether it could. Training does not depend on it."""
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            write_durably(self.path, encode_state(Saved(self.run, spent_s, course)))
+        except OSError as error:
+            log.warning("Cannot write %s (%s), so an interruption would lose this training.", self.path, error.strerror)
+            return False
+        return True
 
     def remove(self) -> None:
         self.path.unlink(missing_ok=True)

@@ -23,14 +23,14 @@ WEEK, SATURDAY = 7, 5
 class Calendar:
     tick_s: Fraction
     timezone: str
-    slots: int  # in a day; 1 when daily patterns are unknown
-    weekdays: tuple[int, ...]  # those that the history had, from 0 for Monday
+    slots: int  # in a day
+    weekdays: tuple[int, ...]  # those that the history had, from 0 for Monday; none when it was too short for patterns
 
     @staticmethod
     def fit(tick: Ints, tick_s: Fraction, timezone: str) -> Calendar:
         """The finest calendar that a history at these ticks can teach anything about."""
         if int(tick[-1] - tick[0]) * tick_s < MIN_DAYS * DAY_S:
-            return Calendar(tick_s, timezone, 1, tuple(range(WEEK)))
+            return Calendar(tick_s, timezone, 1, ())
         finest = Calendar(tick_s, timezone, max(1, min(MAX_SLOTS, int(DAY_S / tick_s))), ())
         day, slot = finest.locate(tick)
         # In another zone than the network's, the last hours of a Friday spill into Saturday.
@@ -50,7 +50,7 @@ class Calendar:
     def is_strange(self, day: Ints) -> Bools:
         """True for a weekend when the history had none, and for a working day when it had only weekends."""
         known = np.isin([False, True], np.array(self.weekdays) >= SATURDAY)
-        strange: Bools = ~known[is_weekend(day).astype(int)]
+        strange: Bools = ~known[is_weekend(day).astype(int)] & known.any()
         return strange
 
 

@@ -18,6 +18,7 @@ class Course:
     members: list[Weights] = field(default_factory=list)  # While the first is training, this holds its best so far.
     finished: int = 0  # members, counting any that were thrown away
     best_steps: int = 0  # when the first was at its best
+    check_windows: int = 0  # how much of the held-out end a check scores
     step_cost: float = 0.0  # in shares of the budget
     # The member in training.
     weights: Weights | None = None

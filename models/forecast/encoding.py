@@ -96,7 +96,8 @@ class Encoder(Generic[Usual, Recent]):
         day, slot = day[..., now:], slot[..., now:]
         recent = tensor(self.recent.at(day, slot)).permute(4, 0, 1, 5, 3, 2)  # [..., 3, ahead]
         usual_steps = usual.diff()[..., None, :]
-        steps = recent[..., 1:, 1:] * tensor(np.diff(slot) != 0)[:, :, None, None]
+        new_slot = (np.diff(slot) != 0) | (np.diff(day) != 0)
+        steps = recent[..., 1:, 1:] * tensor(new_slot)[:, :, None, None]
         steps = torch.cat([usual_steps, torch.where(steps.isnan(), usual_steps, steps)], dim=-2)
         to_usual = usual[..., None, 1:] - level[..., None, None]
 
@@ -125,5 +126,5 @@ class Encoder(Generic[Usual, Recent]):
     def _clock(self, day: Ints, slot: Ints, strange: Bools, gap: Ints) -> Floats:
         angle = 2 * np.pi * slot[..., None] / self.calendar.slots * HARMONICS
         # Where the history had only one kind of day, the weights for the other were never trained.
-        weekend = is_weekend(day) & ~strange & (self.calendar.slots > 1)
+        weekend = is_weekend(day) & ~strange & bool(self.calendar.weekdays)
         return np.dstack([np.sin(angle), np.cos(angle), weekend, strange, np.log(gap.clip(1, OLDEST_TICKS))])

@@ -22,9 +22,6 @@ class Flow(nn.Module):
         self.pull = nn.Linear(2 * width, width)
         self.rate = nn.Parameter(torch.linspace(-3, 0, width))
 
-    def velocity(self, hidden: Tensor, near: Operator) -> Tensor:
-        return self._rate() * (self._goal(hidden, near) - hidden)
-
     def forward(self, hidden: Tensor, gap: Ints, near: Operator, step_ticks: float = STEP_TICKS) -> Tensor:
         """The state [sensor, lane, width] after each lane's `gap` in ticks.
 
@@ -33,13 +30,13 @@ class Flow(nn.Module):
         gap = np.minimum(gap, MAX_GAP_TICKS)
         starts = step_ticks * np.arange(math.ceil(gap.max() / step_ticks))
         for span in torch.as_tensor((gap - starts[:, None]).clip(0, step_ticks)).to(hidden):
-            hidden = hidden.lerp(self._goal(hidden, near), -torch.expm1(-span[:, None] * self._rate()))
+            hidden = hidden.lerp(self.goal(hidden, near), -torch.expm1(-span[:, None] * self.rates()))
         return hidden
 
-    def _rate(self) -> Tensor:
+    def rates(self) -> Tensor:
         return MAX_RATE * self.rate.sigmoid()
 
-    def _goal(self, hidden: Tensor, near: Operator) -> Tensor:
+    def goal(self, hidden: Tensor, near: Operator) -> Tensor:
         return tanh(self.pull(torch.cat([hidden, near(hidden)], dim=-1)).to(hidden))
 
 

@@ -57,12 +57,12 @@ class Inheritance:
         return Scaling(centre, scale, np.stack([ends.min(0), ends.max(0)]))
 
     def calendar(self, fitted: Calendar) -> Calendar:
-        calendars = [each for each in (self.earlier.encoder.calendar, fitted) if each.slots > 1] or [fitted]
+        calendars = [each for each in (self.earlier.encoder.calendar, fitted) if each.weekdays] or [fitted]
         return replace(calendars[0], weekdays=tuple(sorted({day for each in calendars for day in each.weekdays})))
 
-    def profile(self, calendar: Calendar) -> Profile | None:
+    def profile(self) -> Profile | None:
         table = self.earlier.encoder.profile.table.cpu().numpy()
-        if table.shape[1] != calendar.slots or calendar.slots == 1:
+        if not self.earlier.encoder.calendar.weekdays:
             return None
         return Profile(torch.as_tensor(np.moveaxis(self._kept(np.moveaxis(table, -1, 0), np.nan), 0, -1)))
 

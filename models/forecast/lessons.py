@@ -16,7 +16,7 @@ from nodewake.models.forecast.encoding import Encoder
 from nodewake.models.forecast.inheritance import Inheritance
 from nodewake.models.forecast.outages import with_outages
 from nodewake.models.forecast.profile import Days, Profile
-from nodewake.models.forecast.recent import Diary, RecentDays
+from nodewake.models.forecast.recent import Diary, RecentDays, remembers_days
 from nodewake.models.forecast.scaling import Scaling
 from nodewake.models.forecast.settings import Settings
 from nodewake.models.forecast.windows import Windows, typical_changes
@@ -53,12 +53,17 @@ class Lessons:
         bridged = bridged.to(device)
 
         profiled = torch.full_like(level, torch.nan) if Part.PROFILE in without else bridged
-        prior = earlier.profile(calendar) if earlier else None
+        prior = earlier.profile() if earlier else None
         past_days, days = (Days.of(profiled[:end], history.tick[:end], calendar, seed, prior) for end in (split, None))
         start = (earlier and earlier.recent(calendar, history.tick[0])) or RecentDays.blank(
             calendar.slots, held.shape[1:]
         )
-        diary = Diary.of(held * np.nan if Part.RECENT in without else held, history.tick, calendar, start)
+        diary = Diary.of(
+            scaling.credible(held) if remembers_days(settings.architecture, calendar) else held * np.nan,
+            history.tick,
+            calendar,
+            start,
+        )
         pace = earlier.pace if earlier else typical_changes(level[:split], held[:split], past.tick, settings.horizon)
 
         def encoder(profile: Profile | Days) -> Encoder[Profile | Days, Diary]:

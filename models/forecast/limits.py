@@ -1,35 +1,41 @@
 """The range that each channel can possibly take."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
-from nodewake.models.arrays import Floats
+from nodewake.models.arrays import Bools, Floats
 from nodewake.models.errors import InputError, suggestion
-from nodewake.models.stream.snapshots import SWITCH_CHANNEL, Snapshots
+from nodewake.models.stream.snapshots import ANGLE_SUFFIX, SWITCH_CHANNEL, Snapshots
 
 SATURATED_SHARE = 0.005
 SATURATED_READINGS = 20
-ANGLE_SUFFIX = "_deg"
 
 Ranges = Mapping[str, tuple[float, float]]
 
 
-def fit_limits(history: Snapshots, given: Ranges) -> Floats:
-    """The least and the most, [2, channel], infinite where there is no limit."""
-    channels = history.layout.channels
-    for name in given.keys() - set(channels):
-        raise InputError(
-            f"A range is given for {name!r}, which is no channel of these readings.{suggestion(name, channels)}"
-        )
-    readings = (history.value[..., index][history.fresh[..., index]] for index in range(len(channels)))
-    return np.array([given.get(name) or _infer(name, each) for name, each in zip(channels, readings, strict=True)]).T
+@dataclass(frozen=True)
+class Limits:
+    least: Floats  # [channel], infinite where there is no limit
+    most: Floats  # [channel]
+    given: Bools  # [channel], by the user; the others are inferred
 
+    @staticmethod
+    def fit(history: Snapshots, given: Ranges) -> "Limits":
+        channels = history.layout.channels
+        for name in given.keys() - set(channels):
+            hint = suggestion(name, channels)
+            raise InputError(f"A range is given for {name!r}, which is no channel of these readings.{hint}")
+        readings = (history.value[..., index][history.fresh[..., index]] for index in range(len(channels)))
+        ends = [given.get(name) or _infer(name, each) for name, each in zip(channels, readings, strict=True)]
+        least, most = np.array(ends, float).T
+        return Limits(least, most, np.isin(channels, list(given)))
 
-def within(limits: Floats, latest: Floats, bands: Floats) -> Floats:
-    """Bands [..., sensor, channel, horizon] held to the limits. A reading beyond one shows that it is none."""
-    least, most = np.where([latest < limits[0], latest > limits[1]], [[[-np.inf]], [[np.inf]]], limits[:, None])
-    return bands.clip(least[..., None], most[..., None])
+    def hold(self, bands: Floats, latest: Floats) -> Floats:
+        """`bands` is [..., sensor, channel, horizon]. An inferred limit gives way to the latest reading."""
+        latest = np.where(self.given, np.nan, latest)
+        return bands.clip(np.fmin(self.least, latest)[..., None], np.fmax(self.most, latest)[..., None])
 
 
 def _infer(channel: str, readings: Floats) -> tuple[float, float]:

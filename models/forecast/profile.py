@@ -47,7 +47,7 @@ class Days:
         day, slot = calendar.locate(tick)
         days = np.unique(day)
         moments = level.new_zeros(len(days), calendar.slots, 3, *level.shape[1:])
-        if calendar.slots > 1:
+        if calendar.weekdays:
             for index, each in enumerate(days):
                 rows = np.flatnonzero(day == each)
                 moments[index] = _moments(take(level, rows), slot[rows], calendar.slots)
@@ -64,17 +64,19 @@ class Days:
     def at(self, day: Ints, slot: Ints) -> Tensor:
         """Like `Profile.at`, from the other days alone, weighted at random in each lane (a Bayesian bootstrap).
 
-        With its own day, a profile would hold the readings to be forecast. With fixed weights it would still tell
-        the network which day it is, and the network would learn that day by heart.
+        With any day of the lane, a profile would hold the readings to be forecast. With fixed weights it would still
+        tell the network which day it is, and the network would learn that day by heart.
         """
         slots, lanes, count = self.moments.shape[1], day.shape[1], min(NEAREST_DAYS, len(self.day))
+        first_day, last_day = day.min((0, 2)), day.max((0, 2))
         # Successive snapshots look ahead to mostly the same slots, and each is worked out once.
         key = (day * slots + slot) * lanes + np.arange(lanes)[:, None]
         keys, first, key_of = np.unique(key, return_index=True, return_inverse=True)
         day, slot = day.ravel()[first, None], slot.ravel()[first, None]
         near = (np.searchsorted(self.day, day) - count // 2).clip(0, len(self.day) - count) + np.arange(count)
-        luck = self.random.exponential(size=(lanes, len(self.day)))[keys[:, None] % lanes, near]
-        weight = luck * _likeness(day, self.day[near]) * (self.day[near] != day)  # [key, day]
+        other = (self.day < first_day[:, None]) | (self.day > last_day[:, None])  # [lane, day]
+        luck = (other * self.random.exponential(size=other.shape))[keys[:, None] % lanes, near]
+        weight = luck * _likeness(day, self.day[near])  # [key, day]
         totals = torch.nn.functional.embedding_bag(
             torch.as_tensor(near * slots + slot, device=self.moments.device),
             self.moments.flatten(2).flatten(0, 1),

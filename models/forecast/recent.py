@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nodewake.models.arrays import Floats, Ints
+from nodewake.models.forecast.architecture import Architecture, Part
 from nodewake.models.forecast.calendar import Calendar, is_weekend
 
 # The rows of a table, and how far a new day moves each. A step is the change of level from the slot before.
@@ -81,6 +82,11 @@ class Diary:
         """Like `RecentDays.at`, as of the first of each `ahead`. By then, the slots before it had been written."""
         index = np.searchsorted(self.day, day[..., :1]) + (slot < slot[..., :1])
         return self.tables[index[..., None], _rows(day), slot[..., None]]
+
+
+def remembers_days(architecture: Architecture, calendar: Calendar) -> bool:
+    """A history too short for daily patterns cannot teach what to make of recent days either."""
+    return bool(calendar.weekdays) and Part.RECENT not in architecture.without
 
 
 def _rows(day: Ints) -> Ints:  # [..., 3]

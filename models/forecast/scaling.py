@@ -16,6 +16,7 @@ TRIMMED = 0.002  # of the readings, at each end
 MAX_VARIATION = 0.25  # standard deviation over mean
 STILL = 1e-4  # the scale of a sensor that never varied, as a share of its reading
 FADE_LEVELS = 0.5
+CREDIBLE = 0.2  # the familiarity of a level that is 1 beyond the extremes
 MAX_STANDING = 2.0
 LARGEST = float(np.finfo(np.float32).max)
 
@@ -55,6 +56,10 @@ class Scaling:
         beyond = level - level.clip(*self.extremes)
         familiarity: Floats = 1 / (1 + np.square(beyond / FADE_LEVELS))
         return familiarity
+
+    def credible(self, level: Floats) -> Floats:
+        """NaN for a level [..., channel] that is well beyond the history's extremes."""
+        return np.where(self.familiarity(level) > CREDIBLE, level, np.float32(np.nan))
 
 
 def bounded(value: Floats) -> Floats:

@@ -7,11 +7,11 @@ from nodewake.models.forecast.calibration import Calibration
 from nodewake.models.forecast.recent import RecentDays
 
 
-@dataclass(frozen=True)
+@dataclass
 class ForecastState:
     model: str  # the ID of the forecaster that made it
     tick: int
     hidden: Floats  # [member, sensor, width], as GcdeGru.blank lays it out
-    # These outlast a restart. Without them, the model's own are taken.
+    # These outlast a restart. Only the checkpoint of a format 1 model lacks them.
     recent: RecentDays | None = None
     calibration: Calibration | None = None

@@ -17,7 +17,7 @@ from nodewake.models.forecast.forecaster import Forecaster
 from nodewake.models.forecast.graph import Graph, Graphs
 from nodewake.models.forecast.inheritance import Inheritance
 from nodewake.models.forecast.lessons import Lessons
-from nodewake.models.forecast.limits import fit_limits
+from nodewake.models.forecast.limits import Limits
 from nodewake.models.forecast.network import GcdeGru
 from nodewake.models.forecast.settings import Settings
 from nodewake.models.forecast.similarity import similar_sensors
@@ -32,6 +32,9 @@ EPOCHS = 7  # More would only learn the history by heart.
 MIN_STEPS = 400
 INHERITED_RATE = 0.3  # of the learning rates
 MAX_CHECKS = 8
+CHECK_SPACING = 0.7  # Under 1, checks come most often early on, where a short history is at its best.
+CLOSING_CHECKS = 3
+STEP_WINDOWS = 3  # A step takes about as long as checking so many.
 MAX_CHECK_WINDOWS = 200
 MIN_CHECK_LANE = 48  # snapshots; each lane starts with a young hidden state
 LEAST_MEMBER = 0.5  # of its steps; with less time than that, no further member is begun
@@ -61,7 +64,7 @@ def train(
     resume: Course | None = None,
 ) -> tuple[Forecaster, Validation]:
     """Returns before `spent()`, the share of the budget that is used, reaches 1."""
-    limits = fit_limits(history, settings.ranges)
+    limits = Limits.fit(history, settings.ranges)
     inheritance = Inheritance.of(earlier, history, settings) if earlier else None
     lessons = Lessons.of(history, settings, inheritance)
     lanes = min(MAX_LANES, max(1, STEP_SENSORS // len(history.layout.sensors)))
@@ -74,10 +77,14 @@ def train(
     run = _Run(lessons, settings, inheritance, resume, lanes, spent, report)
     tallies = run.first_member()
     stretch = calibrate(tallies, run.check(run.network(0, run.course.members[0]), lessons.darkened(settings.seed)))
+    validation = summarise(tallies, history.layout.channels, lessons.encoder.knots)
+    if earlier and validation.snapshots < MIN_CHECK_LANE:
+        stretch = earlier.stretch
     run.further_members()
+    run.inherited_members()
     members = [run.network(0, weights) for weights in run.course.members]
     forecaster = Forecaster(history.layout, lessons.encoder, members, stretch, limits, int(history.tick[-1]))
-    return forecaster, summarise(tallies, history.layout.channels, lessons.encoder.knots)
+    return forecaster, validation
 
 
 @dataclass
@@ -89,31 +96,18 @@ class _Run:
     lanes: int
     spent: Callable[[], float]
     report: Callable[[Progress], None]
-    check_windows: int = MAX_CHECK_WINDOWS
     end: float = 1.0  # of the descent; the closing checks come after it
     best_ratio: float = 1.0
 
     def first_member(self) -> list[Tally]:
         """Leaves in the course the weights that scored best on the held-out end, and returns their scores."""
-        # 1. Score what there is: untrained, that is the last value. This finds how long a check the budget can afford.
-        course, entered, best = self.course, self.spent(), []
-        course.members = course.members or [weights_of(self.network(0))]
-        for tally in self._tallies(self.network(0, course.members[0]), self.lessons.held_out):
-            best.append(tally)
-            if len(best) >= 2 and self.spent() > _after(CHECK_SHARE, entered):
-                break
-        start = self.spent()
-        self.check_windows, self.best_ratio, check_cost = len(best), error_ratio(best), max(start - entered, 1e-9)
-        self.end = _after(1 - SPARE_SHARE, start) - 2.5 * check_cost
+        course, (best, check_cost) = self.course, self._first_check()
         if course.finished:
             return best
-        course.step_cost = course.step_cost or 3 * check_cost / (len(best) + 1)  # a guess, until a step is timed
-
-        # 2. Descend, checking at the end and on the way: most often early on, where a short history is at its best.
-        checks = int(np.clip(CHECK_SHARE * (self.end - start) / check_cost, 1, MAX_CHECKS))
-        checked = int(course.done**0.7 * checks)
+        checks = int(np.clip(CHECK_SHARE * (self.end - self.spent()) / check_cost, 1, MAX_CHECKS))
+        checked = min(int(course.done**CHECK_SPACING * checks), checks - 1)
         for descent in self._descend(self.lessons.past):
-            if (due := int(course.done**0.7 * checks)) > checked:
+            if (due := int(course.done**CHECK_SPACING * checks)) > checked:
                 checked, tallies = due, self.check(descent.average, self.lessons.held_out)
                 if error_ratio(tallies) < self.best_ratio:
                     best, self.best_ratio = tallies, error_ratio(tallies)
@@ -133,6 +127,13 @@ class _Run:
                     course.members.append(weights_of(descent.average))
             self._finish_member()
 
+    def inherited_members(self) -> None:
+        """Those of the earlier model that were not trained further, if they are as good as the first."""
+        earlier, members = self.inheritance.earlier.members if self.inheritance else (), self.course.members
+        left = [self.network(member) for member in range(len(members), min(self.settings.members, len(earlier)))]
+        if left and self._ratio(left[0]) < MEMBER_SLACK * self.best_ratio:
+            members += map(weights_of, left)
+
     def network(self, member: int, weights: Weights | None = None) -> GcdeGru:
         torch.manual_seed(self._seed(member))
         settings, shape = self.settings, self.lessons.whole.history.layout.shape
@@ -146,9 +147,25 @@ class _Run:
     def check(self, network: GcdeGru, windows: Windows) -> list[Tally]:
         return list(self._tallies(network, windows))
 
+    def _first_check(self) -> tuple[list[Tally], float]:
+        """Scores what there is, at first the last value, for as long as the budget affords. Also returns the cost."""
+        course, entered, tallies = self.course, self.spent(), []
+        course.members = course.members or [weights_of(self.network(0))]
+        for tally in self._tallies(self.network(0, course.members[0]), self.lessons.held_out):
+            tallies.append(tally)
+            if not course.check_windows and len(tallies) >= 2 and self.spent() > _after(CHECK_SHARE, entered):
+                break
+        now = self.spent()
+        course.check_windows, self.best_ratio, cost = len(tallies), error_ratio(tallies), max(now - entered, 1e-9)
+        course.step_cost = course.step_cost or STEP_WINDOWS * cost / (len(tallies) + 1)
+        self.end = _after(1 - SPARE_SHARE, now) - CLOSING_CHECKS * cost
+        return tallies, cost
+
     def _tallies(self, network: GcdeGru, windows: Windows) -> Iterator[Tally]:
         lanes = min(self.lanes, max(1, (len(windows.history) - self.lessons.split) // MIN_CHECK_LANE))
-        return islice(score(network, windows, self.lessons.split, WINDOW, lanes), self.check_windows)
+        return islice(
+            score(network, windows, self.lessons.split, WINDOW, lanes), self.course.check_windows or MAX_CHECK_WINDOWS
+        )
 
     def _ratio(self, network: GcdeGru) -> float:
         return error_ratio(self.check(network, self.lessons.held_out))
@@ -159,6 +176,9 @@ class _Run:
         descent = Descent(self.network(member, course.weights), windows, WINDOW, self.lanes, self._seed(member))
         start, resumed_at, longest_step = self.spent(), course.done, course.step_cost
         if start + longest_step >= self.end:
+            if course.steps:  # It was interrupted, and is judged as it stands.
+                course.done = 1.0
+                yield descent
             return
 
         def so_far() -> Course:

@@ -20,6 +20,7 @@ STRETCHES = np.exp(STRETCH_STEP * np.arange(-300, 301))
 FEW_READINGS = 200  # A situation with fewer is calibrated like all of them together.
 STRANGE_DAY_STRETCH = 1.25  # until the stream has seen one
 WARM_UP_WINDOWS = 3
+LEAST_GAIN = 0.01  # The held-out end also chose the weights, so a smaller one is luck.
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Validation:
         """The channels on which the model does not beat the last value, over all horizons together."""
         error, naive = np.nansum(self.mae, 1), np.nansum(self.last_value_mae, 1)
         # Nothing beats the last value of a channel that never changed, and nothing needs to.
-        beaten: Bools = (error < naive) | ((naive == 0) & (naive.any()))
+        beaten: Bools = (error < (1 - LEAST_GAIN) * naive) | ((naive == 0) & (naive.any()))
         return tuple(channel for channel, good in zip(self.channels, beaten, strict=True) if not good)
 
 

@@ -108,5 +108,6 @@ class Drift:
         self.shift[reviewed] = np.nan_to_num(shift[reviewed])
         self.bias += self.shift * self.accepted
         self.bias += np.nan_to_num(excess).clip(-norms.tolerance, norms.tolerance) * ~self.drifting / FOLLOW_HOURS
-        over = self.drifting & (recovered | self.accepted)
+        unjudged = np.isnan(self.excess).all(axis=0)  # Without its peers, it could never be cleared.
+        over = self.drifting & (recovered | self.accepted | unjudged)
         self.excess[:, over], self.hours_adrift[over] = np.nan, 0

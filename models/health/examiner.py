@@ -42,9 +42,8 @@ class Examiner:
     """Its methods change the state that they are given, and return the messages to send."""
 
     layout: Layout
-    norms: HealthNorms | None = (
-        None  # of the layout's first sensors and channels; without them, only silence is noticed
-    )
+    # Of the layout's first sensors and channels. Without them, only silence is noticed.
+    norms: HealthNorms | None = None
 
     def start(self, snapshots: Snapshots) -> HealthState:
         first, sensors, shape = int(snapshots.tick[0]), len(self.layout.sensors), self._known_shape
@@ -64,15 +63,16 @@ class Examiner:
             state.tick, verdict = tick, np.zeros_like(state.verdict)
             state.silence.skip_to(tick)
             messages += _report_feed(state, snapshots.tick_s)
-            if heard[row].any():
+            frozen = self.norms is not None and state.repeats.hear(tick, value[row][known], self.norms.repeats)
+            if heard[row].any() and not frozen:
                 state.silence.hear(tick, heard[row])
                 messages += _report_feed(state, snapshots.tick_s)
             if self.norms:
-                state.repeats.hear(tick, value[row][known], self.norms.repeats)
                 hour_ticks = ticks_per_hour(snapshots.tick_s)
-                state.drift.hear(tick, value[row][known], state.repeats.stuck, self.norms.drift, hour_ticks)
+                news = np.where(frozen, np.nan, value[row][known])
+                state.drift.hear(tick, news, state.repeats.stuck, self.norms.drift, hour_ticks)
                 verdict[known] = np.where(state.repeats.stuck, STUCK, DRIFTING * state.drift.drifting)
-            bad[row] = verdict
+            bad[row] = verdict.astype(bool) | (frozen and state.silence.quiet)
             bad[row, measuring[state.silence.overdue]] = True
             verdict[measuring[state.silence.silent]] = SILENT
             changed, state.verdict = np.flatnonzero((verdict != state.verdict).any(axis=1)), verdict

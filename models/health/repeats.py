@@ -11,6 +11,8 @@ from nodewake.models.arrays import Bools, Floats, Ints
 STUCK_REPEATS = 20  # or as few as half that, for a sensor that skips ticks
 MARGIN = 3
 NEAR_SCALES, FAR_SCALES = 0.1, 0.5
+FROZEN_SENSORS = 4
+TOGETHER_TICKS = 4
 RESTING_SHARE = 0.25  # of those repeats
 MIN_CHANGES, MIN_SHARE_OF_CHANGES = 20, 0.1  # A channel that moves less is a setting, and cannot be told from stuck.
 
@@ -55,13 +57,26 @@ class Repeats:
         blank = np.full(shape, np.nan, np.float32)
         return Repeats(blank, np.zeros(shape, np.int64), np.zeros(shape), np.zeros(shape, bool))
 
-    def hear(self, tick: int, value: Floats, norms: RepeatNorms) -> None:
-        """`value` is [sensor, channel], NaN where there is no fresh reading."""
+    def hear(self, tick: int, value: Floats, norms: RepeatNorms) -> bool:
+        """`value` is [sensor, channel], NaN where there is no fresh reading. True if it only repeats the whole feed."""
         fresh, repeated = ~np.isnan(value), value == self.value
         changed = fresh & ~repeated
-        # A repeat counts for the share of the other sensors that moved, and in full when there are none.
-        others = fresh & ~self.stuck & np.isfinite(norms.limit[0])
-        self.count += repeated * (1 + (changed & others).sum(axis=0)) / np.maximum(others.sum(axis=0), 1)
         self.value[changed], self.since_tick[changed], self.count[changed] = value[changed], tick, 0
         at_rest = (norms.resting[0] <= self.value) & (self.value <= norms.resting[1])
+        others = fresh & ~self.stuck & np.isfinite(norms.limit[0])
+        if not changed.any() and (others & ~at_rest & (value != 0)).any(axis=1).sum() >= FROZEN_SENSORS:
+            return True
+        # A repeat counts for the share of the other sensors that moved, and in full when there are none.
+        self.count += repeated * (1 + (changed & others).sum(axis=0)) / np.maximum(others.sum(axis=0), 1)
+        self.count[self._out_together()] = 0
         self.stuck = self.count >= np.where(at_rest, norms.limit[1], norms.limit[0])
+        return False
+
+    def _out_together(self) -> Bools:
+        """[sensor, channel]. Sensors that fell to zero at about one time tell of an outage or a closure."""
+        together = self.value == 0
+        for channel in np.flatnonzero(together.any(axis=0)):
+            since = self.since_tick[together[:, channel], channel]
+            first, last = np.searchsorted(np.sort(since), [since - TOGETHER_TICKS, since + TOGETHER_TICKS + 1])
+            together[together[:, channel], channel] = last - first > 1
+        return together

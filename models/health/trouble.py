@@ -33,7 +33,7 @@ class Trouble:
         if self.outcome:
             return f"{who} is no longer {self.condition}"
         if self.value is None:
-            return f"{who} is silent" + ": most sensors, or all, have stopped reporting" * (self.sensor == WHOLE_FEED)
+            return f"{who} is silent" + ": most sensors, or all, have sent nothing new" * (self.sensor == WHOLE_FEED)
         if self.condition == "stuck":
             return f"{who} is stuck: {self.channels[0]} stays at {self.value:g}"
         side = "above" if self.value > 0 else "below"

@@ -10,7 +10,7 @@ Ending = Literal["recovered", "lasting", "silent", "restart", "model"]
 _ENDINGS: dict[Ending, str] = {
     "recovered": "The readings are back to normal",
     "lasting": "It has lasted so long that it counts as the new level",
-    "silent": "Its sensors have gone silent",
+    "silent": "Its sensors have gone silent or stuck",
     "restart": "The readings were interrupted",
     "model": "The job now has a model of other sensors",
 }

@@ -62,6 +62,6 @@ def pushed(rows: Floats, newest: Floats) -> Floats:
 
 
 def fresh_readings(snapshots: Snapshots, row: int | Ints) -> Floats:
-    """[..., sensor, channel], NaN where there is none. A switch that changes is no incident."""
-    counted = snapshots.fresh[row] & ~snapshots.layout.is_state
+    """[..., sensor, channel], NaN where there is none. A switch that changes or an angle that turns is no incident."""
+    counted = snapshots.fresh[row] & ~snapshots.layout.is_state & ~snapshots.layout.is_angle
     return np.where(counted, snapshots.value[row].clip(-LARGEST, LARGEST), np.nan).astype(np.float32)

@@ -14,6 +14,7 @@ from nodewake.models.stream.readings import Readings
 from nodewake.models.stream.ticks import time_of
 
 SWITCH_CHANNEL = "closed"
+ANGLE_SUFFIX = "_deg"
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,10 @@ class Layout:
         """[sensor, channel], true for what holds until it changes: a switch's state, even from one that measures."""
         beside_others = np.isin(self.channels, SWITCH_CHANNEL) & (len(self.channels) > 1)
         return self.is_switch[:, None] | beside_others
+
+    @cached_property
+    def is_angle(self) -> Bools:  # [channel]
+        return np.array([channel.endswith(ANGLE_SUFFIX) for channel in self.channels])
 
     @cached_property
     def _switch_index(self) -> dict[str, int]:

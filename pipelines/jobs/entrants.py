@@ -43,7 +43,7 @@ class Entrants:
         """That of the first model that knows a daily pattern."""
         for each in self.forecasters.values():
             scaling, calendar = each.encoder.scaling, each.encoder.calendar
-            if calendar.slots > 1:
+            if calendar.weekdays:
                 usual = scaling.centre + scaling.scale * each.encoder.profile.table[..., 0].cpu().numpy()
                 return DailyProfile(calendar, self.overlap.pick(usual, each.layout))
         return None

@@ -1,6 +1,7 @@
 """From a recorded history to a model folder."""
 
 import logging
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -76,7 +77,7 @@ def train_forecast(paths: Sequence[Path], out: Path, training: Training) -> Grou
         settings = Settings(
             zone or "UTC", horizon, training.seed, training.members, training.ranges, architecture, str(device)
         )
-        progress = ProgressFile.beside(out, history, graph, earlier and earlier.id, replace(settings, device=""))
+        progress = ProgressFile.of(out, history, graph, earlier and earlier.id, replace(settings, device=""))
 
         started_s = time.monotonic()
         health = HealthNorms.fit(history)
@@ -146,8 +147,7 @@ def _train(
             done = max(spent(), (progress.member - 1 + progress.done) / settings.members)
             bar.update(task, completed=done, description=state)
             if (now_s := time.monotonic()) > saved_s + SAVE_EVERY_S:
-                file.save(progress.course(), now_s - start_s)
-                saved_s = now_s
+                saved_s = now_s if file.save(progress.course(), now_s - start_s) else math.inf
 
         resume = saved.course if saved else None
         trained = train(history, graph, settings, spent=spent, report=report, earlier=earlier, resume=resume)

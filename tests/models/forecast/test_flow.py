@@ -22,7 +22,9 @@ def system():
 
 def dopri5(flow, near, hidden, gap):
     span = torch.tensor([0, gap]).to(hidden)
-    return odeint(lambda _, state: flow.velocity(state, near), hidden, span, rtol=1e-10, atol=1e-12)[-1]
+    return odeint(
+        lambda _, state: flow.rates() * (flow.goal(state, near) - state), hidden, span, rtol=1e-10, atol=1e-12
+    )[-1]
 
 
 def test_its_steps_converge_to_dopri5_at_first_order(system):
@@ -40,7 +42,9 @@ def test_the_trained_flow_follows_dopri5(forecaster, gap):
     flowed = flow(hidden, np.array([gap]), near)
     assert (flowed - hidden).abs().max() > 0.05
     span = torch.tensor([0.0, gap])
-    exact = odeint(lambda _, state: flow.velocity(state, near), hidden, span, rtol=1e-6, atol=1e-7)[-1]
+    exact = odeint(
+        lambda _, state: flow.rates() * (flow.goal(state, near) - state), hidden, span, rtol=1e-6, atol=1e-7
+    )[-1]
     assert (flowed - exact).norm() < 0.1 * (exact - hidden).norm()
 
 

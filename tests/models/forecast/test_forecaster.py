@@ -91,13 +91,13 @@ def test_a_sensor_never_heard_gets_a_plausible_forecast(whole):
 
 @pytest.mark.parametrize("absurd", [1e30, -3.4e38, np.inf])
 def test_an_absurd_reading_is_forgotten(forecaster, hold, live, streamed, absurd):
-    tick, speed = live[0][:150], live[1][:150].copy()
+    tick, speed = live[0][:300], live[1][:300].copy()
     speed[5, 7] = absurd
     found = bands(forecaster.advance(None, hold(tick, speed))[1])
     assert np.isfinite(found).all()
     assert (np.diff(found, axis=1) >= 0).all()
-    np.testing.assert_allclose(found[-1, 1], streamed[1].value[149], atol=0.05)
-    np.testing.assert_allclose(found[-1], bands(streamed[1])[149], atol=1)
+    np.testing.assert_allclose(found[149, 1], streamed[1].value[149], atol=0.05)
+    np.testing.assert_allclose(found[280:, 1], streamed[1].value[280:300], atol=1)  # nor is it repeated a day later
 
 
 def test_far_from_its_history_it_repeats_the_last_value(forecaster, hold, live):

@@ -64,3 +64,21 @@ def test_an_interrupted_run_takes_only_the_steps_that_were_left(hold, train_brie
     forecaster, resumed = train_briefly(history, report=rest.append, resume=decode_state(saved[-1], Course), **settings)
     assert (stop + len(rest), len(forecaster.members)) == (len(whole), 2)
     assert resumed.mae.mean() == pytest.approx(uninterrupted.mae.mean(), rel=0.3)
+
+
+def test_a_run_resumed_with_no_time_left_keeps_what_it_had_learned(hold, train_briefly, monkeypatch):
+    monkeypatch.setattr(training, "MIN_STEPS", 60)
+    monkeypatch.setattr(training, "MAX_CHECKS", 1)
+    tick, saved = 6_000_000 + np.arange(200), []
+    history = hold(tick, np.sin(tick[:, None] / [2, 3, 4]))
+    _, whole = train_briefly(history, spent=lambda: 0, report=lambda now: saved.append(encode_state(now.course())))
+    _, resumed = train_briefly(history, spent=lambda: 2, resume=decode_state(saved[-2], Course))
+    assert resumed.snapshots == whole.snapshots
+    assert resumed.mae.mean() == pytest.approx(whole.mae.mean(), rel=0.05)
+
+
+def test_with_no_time_the_earlier_members_and_calibration_are_kept(forecaster, hold, live, train_briefly):
+    earlier = replace(forecaster, members=[*forecaster.members] * 3)
+    heir, _ = train_briefly(hold(*live)[:100], earlier=earlier, members=4, spent=lambda: 2)
+    assert len(heir.members) == 3
+    np.testing.assert_array_equal(heir.stretch, earlier.stretch)

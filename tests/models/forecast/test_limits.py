@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from nodewake.models.errors import InputError
-from nodewake.models.forecast.limits import fit_limits, within
+from nodewake.models.forecast.limits import Limits
 from nodewake.models.stream.snapshots import Layout
 
 NOISE = np.random.default_rng(0).normal(size=1000)
@@ -29,15 +29,17 @@ def history(hold):
     ],
 )
 def test_limits_are_inferred(history, channel, values, limits):
-    assert fit_limits(history(channel, values), {}).ravel().tolist() == limits
+    fitted = Limits.fit(history(channel, values), {})
+    assert [*fitted.least, *fitted.most] == limits
 
 
-def test_a_given_range_wins_and_must_name_a_channel(history):
-    assert fit_limits(history("speed", NOISE), {"speed": (0, 90)}).ravel().tolist() == [0, 90]
+def test_a_given_range_must_name_a_channel(history):
     with pytest.raises(InputError, match=r"'sped', which is no channel.*Did you mean speed"):
-        fit_limits(history("speed", NOISE), {"sped": (0, 90)})
+        Limits.fit(history("speed", NOISE), {"sped": (0, 90)})
 
 
-def test_a_limit_gives_way_for_the_sensor_that_reads_beyond_it():
-    latest, bands = np.array([[1.0], [-2], [np.nan], [12]]), np.tile([-5.0, 15], (4, 1, 1))
-    assert within(np.array([[0.0], [10]]), latest, bands)[:, 0].tolist() == [[0, 10], [-5, 10], [0, 10], [0, 15]]
+def test_only_an_inferred_limit_gives_way_and_only_as_far_as_the_reading(history):
+    latest, bands = np.array([[1.0], [-2], [np.nan], [72]]), np.tile([-5.0, 95], (4, 1, 1))
+    saturated = history("speed", np.minimum(69 + NOISE, 70))
+    assert Limits.fit(saturated, {}).hold(bands, latest)[:, 0].tolist() == [[0, 70], [-2, 70], [0, 70], [0, 72]]
+    assert Limits.fit(saturated, {"speed": (0, 71)}).hold(bands, latest)[:, 0].tolist() == [[0, 71]] * 4

@@ -66,3 +66,10 @@ def test_a_day_in_training_sees_a_random_blend_of_the_other_days_alone():
     assert torch.equal(mean_on_monday(1), mean_on_monday(-7))
     assert mean_on_monday(1).mean() == pytest.approx(5, abs=0.1)
     assert mean_on_monday(1).std() > 0.5
+
+
+def test_a_day_ahead_the_profile_of_today_does_not_hold_tomorrow():
+    def seen(tuesday):
+        return days_of([1, tuesday, 4, 9, 5]).at(*np.divmod(MONDAY + 100 + np.arange(289)[None, None], 288))
+
+    assert torch.equal(seen(2), seen(-7))

@@ -8,6 +8,7 @@ import torch
 from nodewake.models.errors import InputError
 from nodewake.models.forecast import training
 from nodewake.models.forecast.architecture import Architecture, Part
+from nodewake.models.forecast.calendar import is_weekend
 from nodewake.models.forecast.descent import Descent
 from nodewake.models.forecast.similarity import similar_sensors
 from nodewake.models.forecast.windows import Windows
@@ -173,3 +174,10 @@ def test_further_members_learn_from_the_held_out_end_too(hold, train_briefly, mo
     each = [replace(forecaster, members=[member]).advance(None, history[:5])[1].value for member in forecaster.members]
     assert len({value.tobytes() for value in each}) == 3
     np.testing.assert_allclose(forecaster.advance(None, history[:5])[1].value, np.mean(each, 0), atol=1e-5)
+
+
+def test_a_tick_of_a_day_knows_its_weekends(hold, train_briefly):
+    day = 20_000 + np.arange(500)
+    load = 100 - 20 * is_weekend(day)[:, None] + np.random.default_rng(0).normal(size=(500, 3))
+    _, validation = train_briefly(hold(day, load, Fraction(86_400)), horizon=3, looks=200)
+    assert validation.mae.max() < 2

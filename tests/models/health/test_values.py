@@ -113,3 +113,19 @@ def test_the_least_of_histories_is_enough(examine, shape):
     history = np.random.default_rng(0).normal(size=shape)
     history[:, 2:] = np.nan
     assert examine(np.random.default_rng(1).normal(size=(DAY, shape[1])), history).told == []
+
+
+def test_sensors_that_fall_to_zero_together_are_an_outage_and_are_not_masked(examine, roads):
+    history, live = roads
+    live[100:200, 7], live[101:200, 8], live[150:250, 20] = 0, 0, 0
+    found = examine(live[:300], history)
+    assert found.told == [("20", 150, "stuck"), ("20", 150, "recovered")]
+    assert not found.masked[:, 7:9].any()
+
+
+def test_a_feed_that_freezes_is_one_alert(examine, roads):
+    history, live = (np.nan_to_num(speed[:, :6], nan=60) for speed in roads)
+    live[100:400] = live[99]
+    found = examine(live[:450], history)
+    assert found.told == [("*", 100, "silent"), ("*", 100, "recovered")]
+    assert found.masked[110:400].all()

@@ -153,3 +153,9 @@ def test_an_open_incident_that_suddenly_takes_in_the_whole_network_says_so_at_on
     day[NOON + 4 : NOON + 12] *= 0.4
     firing, spread, _ = road.messages(day)
     assert (len(firing.sensors), len(spread.sensors), spread.duration_s) == (1, 20, 4 * 300)
+
+
+def test_an_angle_that_wraps_is_no_incident(road, day):
+    snapshots = road.snapshots(add_queue(day))
+    assert road.advance(None, snapshots)[1]
+    assert not road.advance(None, replace(snapshots, layout=replace(snapshots.layout, channels=("va_deg",))))[1]

@@ -62,5 +62,5 @@ def test_the_summary_has_the_digits_that_tell_the_reading_from_its_forecast():
     swell = replace(jam, channel="value", value=2401.2, expected=2398.9, sensors=("007", "8"), ending="silent")
     assert swell.summary == (
         "Readings at 007 rose to 2,401 where 2,399 was forecast, and it reached 1 more sensor. "
-        "Its sensors have gone silent"
+        "Its sensors have gone silent or stuck"
     )
