@@ -74,7 +74,7 @@ class Repeats:
 
     def _out_together(self) -> Bools:
         """[sensor, channel]. Sensors that fell to zero at about one time tell of an outage or a closure."""
-        together = self.value == 0
+        together: Bools = self.value == 0
         for channel in np.flatnonzero(together.any(axis=0)):
             since = self.since_tick[together[:, channel], channel]
             first, last = np.searchsorted(np.sort(since), [since - TOGETHER_TICKS, since + TOGETHER_TICKS + 1])
