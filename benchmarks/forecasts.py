@@ -5,9 +5,8 @@ from pathlib import Path
 import pandas as pd
 from forecasters import naive, ours
 from forecasters.readings import darkness, drop_at_random, read_wide
-from forecasters.runs import NAIVE, Figures, Run, add_options, mean_of, run_all
+from forecasters.runs import NAIVE, Figures, Run, compare
 from forecasters.scoring import score_all
-from harness import parser, print_table
 
 SETS = ("pemsd7m", "pemsd7m-sparse", "los-loop", "los-loop-sparse")
 OURS = {"gcgru": ("--without", "flow"), "nodewake": ()}  # with their options for training
@@ -57,18 +56,5 @@ def measure(run: Run) -> Figures:
     return {prefix + name: figure for prefix, case in cases.items() for name, figure in score_all(truth, *case).items()}
 
 
-def main() -> None:
-    options = parser(__doc__)
-    options.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
-    add_options(options, MODELS)
-    arguments = options.parse_args()
-    print_table(
-        [
-            {"set": name, "model": model} | {title: mean_of(seeds, *column) for title, column in COLUMNS.items()}
-            for (name, model), seeds in run_all(measure, arguments.sets, arguments).items()
-        ]
-    )
-
-
 if __name__ == "__main__":
-    main()
+    compare(__doc__, measure, SETS, MODELS, COLUMNS)

@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 from forecasters import ours
 from forecasters.readings import read_wide
-from forecasters.runs import Figures, Run, add_options, mean_of, run_all
+from forecasters.runs import Figures, Run, compare
 from forecasters.scoring import score_all
 from forecasts import AHEAD_TICKS, DROPPED, given_readings
-from harness import parser, print_table
 
 from nodewake.models.forecast.architecture import Part
 
@@ -35,18 +34,5 @@ def measure(run: Run) -> Figures:
     return figures | {"nrmse": [100 * rmse / truth.to_numpy(float).mean() for rmse in figures["rmse"]]}
 
 
-def main() -> None:
-    options = parser(__doc__)
-    options.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
-    add_options(options, MODELS)
-    arguments = options.parse_args()
-    print_table(
-        [
-            {"set": name, "model": model} | {title: mean_of(seeds, *column) for title, column in COLUMNS.items()}
-            for (name, model), seeds in run_all(measure, arguments.sets, arguments).items()
-        ]
-    )
-
-
 if __name__ == "__main__":
-    main()
+    compare(__doc__, measure, SETS, MODELS, COLUMNS)

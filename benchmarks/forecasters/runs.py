@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from harness import parser, print_table
 
 Figures = dict[str, list[float]]  # each at each horizon
 NAIVE = ("last-value", "daily-average")
@@ -25,6 +26,26 @@ class Run:
     seed: int
     minutes: float
     folder: Path
+
+
+def compare(
+    description: str | None,
+    measure: Callable[[Run], Figures],
+    sets: Sequence[str],
+    models: Sequence[str],
+    columns: dict[str, tuple[str, str]],
+) -> None:
+    """A whole benchmark. Under its title, each column has a figure's name and its format."""
+    options = parser(description)
+    options.add_argument("--sets", nargs="+", choices=sets, default=sets)
+    add_options(options, models)
+    arguments = options.parse_args()
+    print_table(
+        [
+            {"set": name, "model": model} | {title: mean_of(seeds, *column) for title, column in columns.items()}
+            for (name, model), seeds in run_all(measure, arguments.sets, arguments).items()
+        ]
+    )
 
 
 def add_options(options: ArgumentParser, models: Sequence[str]) -> None:
