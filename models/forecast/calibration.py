@@ -8,7 +8,7 @@ import numpy as np
 
 from nodewake.models.arrays import Floats, Ints
 from nodewake.models.forecast.forecasts import COVERAGE
-from nodewake.models.forecast.horizons import interpolation, knots_of
+from nodewake.models.forecast.horizons import interpolation, knots_of, ring_rows
 from nodewake.models.stream.ticks import NEVER
 
 RATE = 0.06  # of the log stretch, in one tick, for each unit of missing coverage
@@ -19,8 +19,6 @@ LEAST_DRIFT, MOST_DRIFT = -0.7, 5.0  # A calm spell must not leave intervals tha
 
 @dataclass
 class Calibration:
-    """Each knot has a ring of as many rows as it is ticks ahead, so a row falls due just before it is written anew."""
-
     drift: Floats  # [situation, channel, knot], the log of the stretch over the one from training
     due: Ints  # [row]
     bounds: Floats  # [row, 2, sensor, channel], low and high
@@ -36,7 +34,7 @@ class Calibration:
     def learn(self, tick: int, reading: Floats, horizon: int) -> None:
         """`reading` is [sensor, channel], and NaN where none is fresh."""
         knots = knots_of(horizon)
-        rows = _rows(tick, knots)
+        rows = ring_rows(tick, knots)
         judged = (self.due[rows] == tick)[:, None, None] & ~np.isnan(reading)  # [knot, sensor, channel]
         missed = (reading < self.bounds[rows, 0]) | (reading > self.bounds[rows, 1])
         channel, knot = np.arange(reading.shape[1]), np.arange(len(knots))[:, None, None]
@@ -55,11 +53,6 @@ class Calibration:
     def expect(self, tick: int, bounds: Floats, situation: Ints) -> None:
         """`bounds` is [2, sensor, channel, horizon]."""
         knots = knots_of(bounds.shape[-1])
-        rows = _rows(tick, knots)
+        rows = ring_rows(tick, knots)
         self.due[rows], self.situation[rows] = tick + knots, situation
         self.bounds[rows] = np.moveaxis(bounds[..., knots - 1], -1, 0)
-
-
-def _rows(tick: int, knots: Ints) -> Ints:
-    rows: Ints = knots.cumsum() - knots + tick % knots
-    return rows

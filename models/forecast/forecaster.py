@@ -13,6 +13,7 @@ import torch
 
 from nodewake.models.arrays import Floats
 from nodewake.models.forecast.architecture import Architecture
+from nodewake.models.forecast.bias import Bias
 from nodewake.models.forecast.calibration import Calibration
 from nodewake.models.forecast.convolution import Operator
 from nodewake.models.forecast.course import weights_of
@@ -99,7 +100,8 @@ class Forecaster:
     def _blank(self) -> ForecastState:
         hidden = torch.stack([member.blank(lanes=1)[:, 0] for member in self.members]).cpu().numpy()
         calibration = Calibration.blank(len(self.stretch), self.layout.shape, self.horizon)
-        return ForecastState(self.id, NEVER, hidden, self.encoder.recent, calibration)
+        bias = Bias.blank(self.encoder.calendar, self.layout.shape, self.horizon)
+        return ForecastState(self.id, NEVER, hidden, self.encoder.recent, calibration, bias)
 
     @cached_property
     def _operators(self) -> list[list[Operator]]:
@@ -109,6 +111,7 @@ class Forecaster:
         """Moves `state` on, and returns value, low and high as [3, sensor, channel, horizon]."""
         assert state.recent
         assert state.calibration
+        assert state.bias
         tick, held, scaling = int(snapshots.tick[row]), snapshots.value[row], self.encoder.scaling
         gap = 0 if snapshots.restart[row] or state.tick == NEVER else tick - state.tick
         if remembers_days(self.architecture, self.encoder.calendar):
@@ -119,7 +122,9 @@ class Forecaster:
 
         level, situation = (part[:, 0, 0].cpu().numpy() for part in (inputs.level, inputs.situation))
         value = np.where(np.isnan(held), scaling.centre + scaling.scale * level, held)[..., None] + change
-        state.calibration.learn(tick, np.where(snapshots.fresh[row], held, np.nan), self.horizon)
+        reading, pace = np.where(snapshots.fresh[row], held, np.nan), scaling.scale[..., None] * self.encoder.pace
+        value = state.bias.correct(tick, reading, bounded(value), pace, self.encoder.calendar)
+        state.calibration.learn(tick, reading, self.horizon)
         stretch = state.calibration.stretch(self.stretch, situation, self.horizon)
         bands = bounded(self.limits.hold(np.stack([value, value - stretch * below, value + stretch * above]), held))
         state.calibration.expect(tick, bands[1:], situation)

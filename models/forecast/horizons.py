@@ -23,3 +23,9 @@ def interpolation(horizon: int) -> Floats:
     """[knot, horizon]"""
     knots = knots_of(horizon)
     return np.array([np.interp(np.arange(1, horizon + 1), knots, row) for row in np.eye(len(knots))], np.float32)
+
+
+def ring_rows(tick: int, knots: Ints) -> Ints:
+    """Where forecasts wait. A knot has as many rows as it is ticks ahead, so each falls due as it is needed again."""
+    rows: Ints = knots.cumsum() - knots + tick % knots
+    return rows

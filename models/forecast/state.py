@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from nodewake.models.arrays import Floats
+from nodewake.models.forecast.bias import Bias
 from nodewake.models.forecast.calibration import Calibration
 from nodewake.models.forecast.recent import RecentDays
 
@@ -15,3 +16,4 @@ class ForecastState:
     # These outlast a restart. Only the checkpoint of a format 1 model lacks them.
     recent: RecentDays | None = None
     calibration: Calibration | None = None
+    bias: Bias | None = None
