@@ -18,15 +18,15 @@ from nodewake.models.forecast.state import ForecastState
 from nodewake.models.stream.snapshots import Snapshots
 from nodewake.pipelines.jobs.recorded import snapshots_of
 
-ZONE = "America/New_York"
+ZONE, FIRST_MONDAY = "America/New_York", "2025-01-06"
 HISTORY_TICKS, WARM_UP_TICKS, SCORED_TICKS = 21 * TICKS_PER_DAY, 24, 2 * TICKS_PER_DAY
-CLOCK_CHANGES = {"clocks go forward": "2026-03-08 12:00", "clocks go back": "2026-11-01 12:00"}
+CLOCK_CHANGES = {"clocks go forward": "2025-03-09 12:00", "clocks go back": "2025-11-02 12:00"}
 
 
 def traffic(ticks: int) -> pd.DataFrame:
     """Its rush hours follow the local clock."""
     roads = simulate_roads(ticks / TICKS_PER_DAY + 1)
-    time = pd.date_range(pd.Timestamp(int(roads.tick[0] * roads.tick_s), unit="s"), periods=ticks, freq="5min", tz=ZONE)
+    time = pd.date_range(FIRST_MONDAY, periods=ticks, freq="5min", tz=ZONE)
     row = (time.tz_localize(None) - time[0].tz_localize(None)) // pd.Timedelta(minutes=5)
     return pd.DataFrame(roads.speed_mph[row], time.rename("time"), roads.sensors)
 
