@@ -76,7 +76,8 @@ def test_two_models_are_judged_on_what_replay_gives_and_on_the_same_readings(unt
 
 
 def test_one_model_gets_a_report_in_which_names_stay_text_and_warnings_are_loud(untrained, tmp_path):
-    overlapping = TIME - pd.Timedelta(days=2, hours=10)
+    # One day alone: from the second on, the stream would correct the last value for the daily wave.
+    overlapping = TIME[:24] - pd.Timedelta(days=2, hours=10)
     with chdir(tmp_path):
         said = call("backtest", write(tmp_path / "live.parquet", AWKWARD, overlapping), "--model", untrained)
     page = (tmp_path / "backtest" / "report.html").read_text(encoding="utf-8")

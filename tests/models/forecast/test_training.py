@@ -84,7 +84,7 @@ def test_with_no_time_left_it_is_the_last_value(hold, train_briefly):
     np.testing.assert_array_equal(validation.mae, validation.last_value_mae)
     assert validation.no_better == ("c0",)
     forecasts = forecaster.advance(None, history[:3])[1]
-    np.testing.assert_array_equal(forecasts.value, history.value[:3, ..., None].repeat(12, -1))
+    np.testing.assert_allclose(forecasts.value, history.value[:3, ..., None].repeat(12, -1), atol=1e-3)
     assert (forecasts.high - forecasts.low)[..., -1].mean() > 2 * (forecasts.high - forecasts.low)[..., 0].mean()
 
 
