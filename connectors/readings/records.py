@@ -137,3 +137,8 @@ def _plain(column: pa.Array) -> list[Any]:
 
 def _is_row_number(name: str) -> bool:
     return name.startswith(("__index_level_", "Unnamed: "))
+
+
+def wide_channel(channels: tuple[str, ...]) -> str:
+    """What a wide file's values are taken for by a model of these channels."""
+    return channels[0] if len(channels) == 1 else UNNAMED_CHANNEL

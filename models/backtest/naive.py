@@ -14,7 +14,7 @@ LAST_VALUE, DAILY_PROFILE, YESTERDAY = NAIVE = "last value", "daily profile", "y
 @dataclass(frozen=True)
 class DailyProfile:
     calendar: Calendar
-    usual: Floats  # [kind of day, slot, sensor, channel], in the readings' units
+    usual: Floats  # [weekday, slot, sensor, channel], in the readings' units
 
     def forecast(self, issued: Ints, horizon: int) -> Floats:
         day, slot = self.calendar.locate(due(issued, horizon))

@@ -91,7 +91,7 @@ def loss(prediction: Prediction, window: Window, weight: Tensor) -> Tensor:
 
 
 def _optimisers(network: GcdeGru) -> list[torch.optim.Optimizer]:
-    """Muon, which orthogonalises each step, for the inner matrices: they learn in a third of AdamW's steps."""
+    """Muon, which orthogonalises each step, for the inner matrices: they learn faster than under AdamW."""
     matrices: list[Tensor] = []
     graph: list[Tensor] = []
     rest: list[Tensor] = []

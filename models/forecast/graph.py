@@ -47,5 +47,6 @@ class Graphs:
     def relations(self) -> tuple[Graph, Graph]:
         """Along the given edges and against them, each with the learned ones."""
         if self.given is None:
-            return Graph.union([self.learned]), Graph.union([self.learned])
+            learned = Graph.union([self.learned])
+            return learned, learned
         return Graph.union([self.given, self.learned]), Graph.union([self.given.reversed(), self.learned])

@@ -61,9 +61,9 @@ class Inheritance:
         return replace(calendars[0], weekdays=tuple(sorted({day for each in calendars for day in each.weekdays})))
 
     def profile(self) -> Profile | None:
-        table = self.earlier.encoder.profile.table.cpu().numpy()
         if not self.earlier.encoder.calendar.weekdays:
             return None
+        table = self.earlier.encoder.profile.table.cpu().numpy()
         return Profile(torch.as_tensor(np.moveaxis(self._kept(np.moveaxis(table, -1, 0), np.nan), 0, -1)))
 
     def recent(self, calendar: Calendar, first_tick: int) -> RecentDays | None:

@@ -15,7 +15,7 @@ from nodewake.connectors.files.recording import Recording, open_recording
 from nodewake.connectors.files.staging import staged
 from nodewake.connectors.outputs.formats import NetworkForecasts
 from nodewake.connectors.outputs.sinks import Callback
-from nodewake.connectors.readings.records import UNNAMED_CHANNEL
+from nodewake.connectors.readings.records import wide_channel
 from nodewake.connectors.readings.rejects import RejectTally
 from nodewake.models.backtest.contest import Contest
 from nodewake.models.backtest.findings import duration, findings_of, notes_on
@@ -45,7 +45,7 @@ def backtest(
     zone: str | None = None,
 ) -> Report:
     channels, timing = entrants.overlap.shared.channels, replace(timing, tick_s=entrants.tick_s)
-    channel = channel or (channels[0] if len(channels) == 1 else UNNAMED_CHANNEL)
+    channel = channel or wide_channel(channels)
     with staged(out) as stage, open_recording(paths, channel, zone) as everything:
         recording = everything.of_one_network(name)
         truth, rejects = _read_truth(recording, entrants, timing)

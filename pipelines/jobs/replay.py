@@ -9,7 +9,7 @@ from nodewake.connectors.files.staging import staged
 from nodewake.connectors.job_file import check_name
 from nodewake.connectors.outputs.formats import NetworkForecasts
 from nodewake.connectors.outputs.sinks import Callback, JsonLinesSink, ParquetSink
-from nodewake.connectors.readings.records import UNNAMED_CHANNEL
+from nodewake.connectors.readings.records import wide_channel
 from nodewake.connectors.readings.rejects import RejectTally
 from nodewake.models.alerts import Alert
 from nodewake.models.errors import InputError
@@ -48,7 +48,7 @@ def replay(
     zone: str | None = None,
 ) -> Totals:
     totals, channels = Totals(), models.layout.channels
-    channel = channel or (channels[0] if len(channels) == 1 else UNNAMED_CHANNEL)
+    channel = channel or wide_channel(channels)
     with staged(out) as stage, open_recording(paths, channel, zone) as everything:
         recording = everything.of_one_network(name)
         network = Network.of(check_name(recording.network or models.name), recording, models, timing)
