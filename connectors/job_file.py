@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 import tomllib
+from collections import Counter
 from fractions import Fraction
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -20,11 +22,12 @@ from pydantic import (
     model_validator,
 )
 
-from nodewake.connectors.files.header import blaming
+from nodewake.connectors.files.blame import blaming
+from nodewake.connectors.forecast.device_name import check_device
 from nodewake.connectors.kafka.address import KafkaAddress
 from nodewake.connectors.readings.times import check_zone
 from nodewake.models.errors import InputError, suggestion
-from nodewake.models.stream.timing import parse_tick
+from nodewake.models.stream.periods import parse_tick
 
 
 def _text(value: object) -> str:
@@ -83,7 +86,7 @@ class NetworkSection(_Section):
     model: Annotated[list[RelativePath], OneOrMore] = []
     grid: Annotated[str, PlainValidator(_grid)] | None = None
     sensors: RelativePath | None = None
-    timezone: Annotated[str, AfterValidator(check_zone)] | None = None
+    timezone: Annotated[str, AfterValidator(cache(check_zone))] | None = None
     tick_s: Annotated[Fraction, PlainValidator(lambda value: parse_tick(str(value)))] | None = None
     lateness_s: Seconds | None = None
     max_gap_s: Annotated[Seconds, Field(gt=0)] | None = None
@@ -107,16 +110,16 @@ class OutputSection(_Section):
 class JobFile(_Section):
     state: RelativePath = Field("state", validate_default=True)
     http: Annotated[tuple[str, int], PlainValidator(_host_and_port)] = ("127.0.0.1", 8470)
-    device: str = "auto"
+    device: Annotated[str, AfterValidator(check_device)] = "auto"
     network: Annotated[list[NetworkSection], OneOrMore, Field(min_length=1)]
     output: OutputSection = OutputSection()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        names = [network.name for network in self.network]
+        names = Counter(network.name for network in self.network)
         zones: dict[str, str | None] = {}
         for network in self.network:
-            if names.count(network.name) > 1:
+            if names[network.name] > 1:
                 raise ValueError(f"two networks are named {network.name}")
             if zones.setdefault(str(network.readings), network.timezone) != network.timezone:
                 raise ValueError(f"the networks that share {network.readings} must have the same timezone")

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from nodewake.connectors.files.header import blaming
+from nodewake.connectors.files.blame import blaming
 from nodewake.connectors.files.staging import staged
 from nodewake.models.errors import InputError
 

@@ -1,5 +1,6 @@
 """The command line. Each command imports its job only when called, so that help and wrong calls are quick."""
 
+import gc
 import signal
 import sys
 from pathlib import Path
@@ -8,8 +9,10 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from nodewake.connectors.kafka.address import KafkaAddress
 from nodewake.models.errors import InputError
 from nodewake.pipelines.commands import backtest, sensors, train
+from nodewake.pipelines.commands.checks import check_paths
 from nodewake.pipelines.commands.options import (
     GRID,
     SENSORS,
@@ -44,15 +47,18 @@ def demo(
     ] = None,
 ) -> None:
     """Watch a simulated grid and a simulated road network."""
+    servers, _, prefix = (kafka or "").removeprefix("kafka://").partition("/")
+    address = KafkaAddress.parse(f"kafka://{servers}/{prefix or 'nodewake-demo'}") if kafka else None
     start_log()
     from nodewake.pipelines.jobs.demo import run_demo
 
-    run_demo(kafka, seconds or (3600 if sys.stdin.isatty() and sys.stdout.isatty() else 20))
+    run_demo(address, seconds or (3600 if sys.stdin.isatty() and sys.stdout.isatty() else 20))
 
 
 @app.command()
 def sample(folder: Annotated[Path, Argument(help="Where to write them.")]) -> None:
     """Write the demo's simulated networks as files, to try the other commands on."""
+    check_paths(out=folder)
     start_log()
     from nodewake.connectors.files.staging import staged
     from nodewake.connectors.simulated import Sample
@@ -82,6 +88,7 @@ def replay(
     """Send recorded readings through the streaming transforms."""
     if (grid is None) != (sensors is None) or not (model or grid):
         raise InputError("replay needs --model, or --grid with --sensors, or all three.")
+    check_paths(model or (), grid, sensors, out)
     start_log()
     from nodewake.pipelines.networks import Models
 
@@ -107,12 +114,12 @@ def feed(
     channel: Channel = None,
 ) -> None:
     """Send recorded readings to a Kafka topic."""
+    address = KafkaAddress.parse(to)
     start_log()
-    from nodewake.connectors.kafka.address import KafkaAddress
     from nodewake.pipelines.console import results
     from nodewake.pipelines.jobs.feed import feed_files
 
-    sent, unsent = feed_files(readings, KafkaAddress.parse(to), speed, channel, zone)
+    sent, unsent = feed_files(readings, address, speed, channel, zone)
     results.print(f"Sent {sent:,} readings." + (f" Not sent: {unsent}" if unsent else ""))
 
 
@@ -127,10 +134,12 @@ def run(
         raise InputError(f"This release runs jobs on its embedded engine only, not on {runner}. Leave out --runner.")
     if context.args:
         raise InputError(f"The embedded engine takes no options, and was given {context.args[0]}.")
-    start_log(timed=True)
     from nodewake.connectors.job_file import read_job
 
     job_file = read_job(job)
+    for network in job_file.network:
+        check_paths(network.model, network.grid, network.sensors)
+    start_log(timed=True)
     from nodewake.pipelines.jobs.run import run
 
     run(job_file)
@@ -139,8 +148,13 @@ def run(
 def main() -> None:
     # Like Ctrl-C, so that unfinished output is cleared away.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # The libraries bring a million lasting objects, which each full collection walks. At Python's own threshold that
+    # is a quarter of the time to import them.
+    gc.set_threshold(*gc.get_threshold()[:2], 300)
     try:
         app()
     except (InputError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        gc.freeze()  # or exiting would walk them several times more

@@ -104,10 +104,8 @@ def nodewake(command, tmp_path_factory):
     """Runs the installed command, away from the source tree, and checks how it ended."""
     elsewhere = tmp_path_factory.mktemp("elsewhere")
 
-    def run(*arguments, status=0):
-        done = subprocess.run(
-            [command, *map(str, arguments)], cwd=elsewhere, capture_output=True, text=True, timeout=300
-        )
+    def run(*arguments, status=0, cwd=elsewhere):
+        done = subprocess.run([command, *map(str, arguments)], cwd=cwd, capture_output=True, text=True, timeout=300)
         assert done.returncode == status, done.stderr
         assert "Traceback" not in done.stderr
         return done

@@ -3,8 +3,7 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import TextIO
 
 import pyarrow as pa
 
+from nodewake.connectors.files.blame import blaming
 from nodewake.models.errors import InputError
 
 DELIMITERS = ",;\t|"
@@ -30,26 +30,13 @@ class Header:
         return self.delimiter == ";"
 
 
-@contextmanager
-def blaming(path: Path) -> Iterator[None]:
-    """Turns a failure to read `path` into a message that names it."""
-    try:
-        yield
-    except FileNotFoundError:
-        raise InputError(f"{path} does not exist.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except (OSError, csv.Error, pa.ArrowException) as error:
-        raise InputError(f"Cannot read {path}: {error}") from None
-
-
 def open_text(path: Path) -> TextIO:
     return io.TextIOWrapper(pa.input_stream(path), encoding="utf-8-sig", newline="")
 
 
 def find_header(path: Path, required: Sequence[str]) -> Header:
     """The first line that names every required column, in any case. Lines above it are a title."""
-    with blaming(path), open_text(path) as file:
+    with blaming(path, pa.ArrowException), open_text(path) as file:
         lines = list(islice(file, MAX_TITLE_LINES))
         for line, text in enumerate(lines, 1):
             for delimiter in DELIMITERS:

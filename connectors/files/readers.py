@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from nodewake.connectors.files.header import blaming, find_header, open_text, refuse_repeats
+from nodewake.connectors.files.blame import blaming
+from nodewake.connectors.files.header import find_header, open_text, refuse_repeats
 from nodewake.connectors.readings import records
 from nodewake.connectors.readings.records import OFFSET, PARTITION, as_field, as_text, field_name, fields_of
 from nodewake.connectors.readings.rejects import Reject, Unusable
@@ -38,7 +39,7 @@ class ReadingsFile:
         self.place = f"{self.path}, {'row' if self.is_parquet else 'line'}"
 
     def tables(self) -> Iterator[pa.Table]:
-        with blaming(self.path):
+        with blaming(self.path, pa.ArrowException):
             for table, line in self._parquet_rows() if self.is_parquet else self._csv_rows():
                 found = self._records(table, line)
                 self.columns = frozenset(map(str.lower, found.column_names))

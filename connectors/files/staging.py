@@ -14,10 +14,7 @@ from nodewake.models.errors import InputError
 def staged(folder: Path) -> Iterator[Path]:
     """An empty folder whose files move into `folder` when the block succeeds. Other files there are left alone."""
     # On the same file system, so that each move is a rename, and in a folder that exists, so that failure leaves none.
-    parent = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not parent.is_dir():
-        raise InputError(f"Cannot write {folder}: {parent} is a file.")
-    stage = parent / f".nodewake-{uuid4().hex}"
+    stage = nearest_folder(folder) / f".nodewake-{uuid4().hex}"
     try:
         stage.mkdir()
     except OSError as error:
@@ -33,6 +30,14 @@ def staged(folder: Path) -> Iterator[Path]:
             file.replace(folder / file.name)
     finally:
         shutil.rmtree(stage)
+
+
+def nearest_folder(folder: Path) -> Path:
+    """The folder itself, or else the nearest that exists above it."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f"Cannot write {folder}: {nearest} is a file.")
+    return nearest
 
 
 def write_durably(path: Path, content: bytes) -> None:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from itertools import islice, zip_longest
 from pathlib import Path
 
-from nodewake.connectors.files.header import blaming, find_header, open_text, refuse_repeats
+from nodewake.connectors.files.blame import blaming
+from nodewake.connectors.files.header import find_header, open_text, refuse_repeats
 from nodewake.models.errors import InputError
 
 

@@ -1,12 +1,9 @@
 """Where a model runs."""
 
-import re
-
 import torch
 
-from nodewake.models.errors import InputError, suggestion
-
-NAMES = ("auto", "cpu", "cuda")
+from nodewake.connectors.forecast.device_name import check_device
+from nodewake.models.errors import InputError
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -16,10 +13,7 @@ def choose_device(name: str = "auto") -> torch.device:
     gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
     if name == "auto":
         return torch.device("cuda:0" if gpus else "cpu")
-    match = re.fullmatch(r"cuda(?::([0-9]+))?", name)
-    if not match:
-        raise InputError(f"The device must be auto, cpu, cuda or cuda:N, not {name!r}.{suggestion(name, NAMES)}")
-    index = int(match[1] or 0)
+    index = int(check_device(name).partition(":")[2] or 0)
     if index >= gpus:
         found = f"only {gpus}, numbered from 0" if gpus else "none"
         raise InputError(f"The device {name} needs a GPU, and PyTorch finds {found}. Use the device auto or cpu.")

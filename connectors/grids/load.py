@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from nodewake.connectors.grids.names import check_grid, is_bundled
 from nodewake.connectors.grids.sensors import read_sensors
 from nodewake.models.faults.finder import FaultFinder
 from nodewake.models.faults.physics.grid import Grid
@@ -24,9 +25,10 @@ def load_with_sensors(grid: str, sensors: Path) -> tuple[Grid, list[Sensor]]:
 
 def load_grid(grid: str) -> Grid:
     """`grid` is a pandapower JSON file, the name of a pandapower network, or an OpenDSS master file."""
+    check_grid(grid)
     # Either library takes a second or more to import.
     path = Path(grid)
-    if grid.isidentifier() and not path.is_file():
+    if is_bundled(grid):
         from nodewake.connectors.grids.pandapower_files import read_bundled
 
         return read_bundled(grid)

@@ -7,7 +7,7 @@ from typing import Any
 
 import opendssdirect
 
-from nodewake.connectors.files.header import blaming
+from nodewake.connectors.files.blame import blaming
 from nodewake.models.errors import InputError
 
 DEFINING = {

@@ -1,15 +1,14 @@
 """Opens pandapower networks, saved or bundled."""
 
-import inspect
 import json
 from pathlib import Path
 
 import pandapower
 import pandapower.networks
 
-from nodewake.connectors.files.header import blaming
+from nodewake.connectors.files.blame import blaming
 from nodewake.connectors.grids.pandapower_grid import convert
-from nodewake.models.errors import InputError, suggestion
+from nodewake.models.errors import InputError
 from nodewake.models.faults.physics.grid import Grid
 
 
@@ -30,17 +29,4 @@ def read_json(path: Path) -> Grid:
 
 
 def read_bundled(name: str) -> Grid:
-    makers = {
-        known: maker
-        for known, maker in inspect.getmembers(pandapower.networks, inspect.isfunction)
-        if maker.__module__.startswith("pandapower.networks.")
-        and all(
-            p.default is not p.empty or p.kind is p.VAR_KEYWORD for p in inspect.signature(maker).parameters.values()
-        )
-    }
-    net = makers[name]() if name in makers else None
-    if not isinstance(net, pandapower.pandapowerNet):
-        raise InputError(
-            f"{name} is neither a file nor a network that comes with pandapower.{suggestion(name, makers)}"
-        )
-    return convert(net, name)
+    return convert(getattr(pandapower.networks, name)(), name)

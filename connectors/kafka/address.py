@@ -6,8 +6,6 @@ import re
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from kafka.errors import KafkaError, RetriableError
-
 from nodewake.models.errors import InputError
 
 CONNECT_TIMEOUT_MS = 10_000
@@ -41,6 +39,8 @@ class KafkaAddress:
         return f"kafka://{self.servers}/{self.topic}"
 
     def connect(self, client: type[Client], **settings: Any) -> Client:
+        from kafka.errors import KafkaError, RetriableError  # here, so that a wrong address is reported at once
+
         settings |= {"bootstrap_servers": self.servers.split(","), "bootstrap_timeout_ms": CONNECT_TIMEOUT_MS}
         try:
             return client(client_id="nodewake", **settings)  # type: ignore[call-arg]

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from nodewake.pipelines.commands.checks import check_paths
 from nodewake.pipelines.commands.options import Channel, Device, Files, MaxGap, Name, Zone, start_log
 
 
@@ -19,6 +20,7 @@ def backtest(
     device: Device = "auto",
 ) -> None:
     """Score forecasts on recorded readings, beside the naive forecasts."""
+    check_paths(model, out=out)
     start_log()
     from nodewake.pipelines.jobs.entrants import Entrants
 

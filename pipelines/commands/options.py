@@ -7,6 +7,8 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
+from nodewake.connectors.forecast.device_name import check_device
+
 
 def start_log(timed: bool = False) -> None:
     from nodewake.pipelines.console import show_log
@@ -45,7 +47,7 @@ def _channel(name: str | None) -> str | None:
 
 
 def _tick(text: str) -> Fraction:
-    from nodewake.models.stream.timing import parse_tick
+    from nodewake.models.stream.periods import parse_tick
 
     try:
         return parse_tick(text)
@@ -60,7 +62,9 @@ Zone = Annotated[
 ]
 Channel = Annotated[str | None, Option(callback=_channel, metavar="NAME", help="What a wide file's values are.")]
 Name = Annotated[str | None, Option(metavar="NAME", help="The network's name; it picks one from a file of several.")]
-Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N. auto takes a GPU when there is one.")]
+Device = Annotated[
+    str, Option(callback=check_device, help="auto, cpu, cuda or cuda:N. auto takes a GPU when there is one.")
+]
 Tick = Annotated[
     Fraction | None, Option("--tick-s", parser=_tick, metavar="SECONDS", help="Such as 300 or 1/30; else inferred.")
 ]

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from nodewake.pipelines.commands.checks import check_paths
 from nodewake.pipelines.commands.options import (
     GRID,
     SENSORS,
@@ -25,6 +26,7 @@ def plan(
     ] = None,
 ) -> None:
     """Propose where to put voltage sensors, so that the most places can be told apart."""
+    check_paths(grid=grid, sensors=kept, out=out and out.parent)
     start_log()
     from nodewake.pipelines.jobs.plan_sensors import run_plan
 
@@ -38,6 +40,7 @@ def check(
     everything: Annotated[bool, Option("--all", help="List every group and place, and not only the worst.")] = False,
 ) -> None:
     """Show which places the sensors cannot tell apart, and which they do not see."""
+    check_paths(grid=grid, sensors=given)
     start_log()
     from nodewake.pipelines.jobs.check_sensors import run_check
 

@@ -8,6 +8,7 @@ import typer
 from typer import Option
 
 from nodewake.models.forecast.architecture import MEMBERS, Part
+from nodewake.pipelines.commands.checks import check_paths
 from nodewake.pipelines.commands.options import (
     GRID,
     SENSORS,
@@ -54,6 +55,7 @@ def forecast(
 ) -> None:
     """Train a GCDE-GRU to forecast every sensor. If it is interrupted, the same command goes on from there."""
     given_ranges = dict(map(parse_range, ranges or ()))
+    check_paths([earlier], out=out)
     start_log()
     from nodewake.pipelines.console import results
     from nodewake.pipelines.jobs.train_forecast import Training, train_forecast
@@ -86,6 +88,7 @@ def locator(
     seed: Annotated[int, Option(min=0, max=2**32)] = 0,
 ) -> None:
     """Train a graph network to locate faults, from the grid model alone."""
+    check_paths(grid=grid, sensors=sensors, out=out)
     start_log()
     from nodewake.pipelines.console import results
     from nodewake.pipelines.jobs.train_locator import train_locator
@@ -108,6 +111,7 @@ def refine(
     tick_s: Tick = None,
 ) -> None:
     """Correct a locator's grid model by recorded faults, of which a few or none are confirmed."""
+    check_paths([model], out=out)
     start_log()
     from nodewake.pipelines.console import results
     from nodewake.pipelines.jobs.refine import refine_locator

@@ -43,7 +43,7 @@ AHEAD_TICKS, TICKS_PER_REPORT = 6, 24
 Tables = Callable[[], Iterable[pa.Table]]
 
 
-def run_demo(kafka: str | None, seconds: float) -> None:
+def run_demo(kafka: KafkaAddress | None, seconds: float) -> None:
     topics = _Topics.at(kafka) if kafka else None
     results.print(
         "Both networks are simulated: a 20 kV feeder with PMUs, and three roads with detectors.", style="bold"
@@ -94,9 +94,8 @@ class _Topics:
     prefix: str
 
     @staticmethod
-    def at(address: str) -> "_Topics":
-        servers, _, prefix = address.removeprefix("kafka://").partition("/")
-        topics = _Topics(servers, f"{prefix or 'nodewake-demo'}-{uuid4().hex[:6]}")
+    def at(address: KafkaAddress) -> "_Topics":
+        topics = _Topics(address.servers, f"{address.topic}-{uuid4().hex[:6]}")
         with closing(TopicWriter(topics["alerts"])):  # so that a missing broker is reported before training
             results.print(f"Readings, alerts and forecasts go through the topics {topics.prefix}-*.")
         return topics

@@ -1,8 +1,11 @@
+import inspect
+
 import pandapower
 import pandapower.networks
 import pytest
 
 from nodewake.connectors.grids.load import load_fault_finder, load_grid
+from nodewake.connectors.grids.names import bundled_names
 from nodewake.models.errors import InputError
 
 
@@ -50,6 +53,17 @@ def test_wrong_grid_files(tmp_path, name, content, message):
         (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=message):
         load_grid(str(tmp_path / name))
+
+
+def test_the_bundled_names_are_the_functions_that_need_no_argument():
+    assert sorted(bundled_names()) == [
+        name
+        for name, maker in inspect.getmembers(pandapower.networks, inspect.isfunction)
+        if maker.__module__.startswith("pandapower.networks.")
+        and all(
+            p.default is not p.empty or p.kind is p.VAR_KEYWORD for p in inspect.signature(maker).parameters.values()
+        )
+    ]
 
 
 def test_a_misspelt_network():

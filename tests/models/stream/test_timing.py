@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nodewake.models.stream.periods import parse_tick
 from nodewake.models.stream.ticks import last_tick_before, tick_of, time_of, tolerance_us
-from nodewake.models.stream.timing import infer_tick, parse_tick
+from nodewake.models.stream.timing import infer_tick
 
 TICKS = st.sampled_from([Fraction(1, 240), Fraction(1, 30), Fraction(1001, 30000), Fraction(7), Fraction(86400)])
 
