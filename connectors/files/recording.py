@@ -3,28 +3,22 @@
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from itertools import islice, pairwise
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self
+from typing import BinaryIO, Self
 
-import duckdb
 import msgspec
-import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.compute as pc
 
+from nodewake.connectors.files.merge import RECORDS_PER_BATCH, SortedRuns, interleaved
 from nodewake.connectors.files.readers import ReadingsFile
-from nodewake.connectors.readings.records import OFFSET, PARTITION
 from nodewake.connectors.readings.rejects import Reject
 from nodewake.connectors.readings.sources import Delivery, Position, Source
-from nodewake.models.arrays import Ints
 from nodewake.models.errors import InputError, suggestion
 from nodewake.models.stream.readings import Progress
-
-RECORDS_PER_BATCH = 2**15
-SORT_MEMORY = "1GB"
 
 
 @dataclass(frozen=True)
@@ -32,12 +26,16 @@ class Recording(Source):
     """Files that have been read once, so that any error in them has already been raised."""
 
     name: str
-    folder: Path  # holds their records, unsorted, and their rejects
+    folder: Path  # holds their records and their rejects
+    runs: SortedRuns = field(compare=False)
     places: tuple[str, ...]
-    columns: tuple[frozenset[str], ...]  # of each file, in lower case
-    size: int  # in records
+    networks: tuple[str, ...]  # that its records name
     zone: str | None  # as the first file that declares one does
     network: str | None = None
+
+    @property
+    def size(self) -> int:
+        return self.runs.size
 
     def place(self, partition: int, offset: int) -> str:
         return f"{self.places[partition]} {offset}"
@@ -47,16 +45,20 @@ class Recording(Source):
         rejects = self.rejects()
         while some := list(islice(rejects, RECORDS_PER_BATCH)):
             yield Delivery(ordered, rejects=some), start
-        for records, shape in self._merged():
-            tables = [self._as_written(records.filter(shape == one), one) for one in np.unique(shape)]
+        for tables in self.batches():
             yield Delivery(ordered, records=tables), start
         yield Delivery(Progress(time.time(), ended=True)), start
 
+    def batches(self) -> Iterator[list[pa.Table]]:
+        """In order of time, without the records that name a network other than the chosen one."""
+        for tables in self.runs.merged():
+            if own := list(filter(len, map(self._own, tables))):
+                yield own
+
     def tables(self) -> Iterator[pa.Table]:
         """Every record, in order of time."""
-        for records, shape in self._merged():
-            for start, stop in pairwise([*np.flatnonzero(np.diff(shape, prepend=-1)), len(records)]):
-                yield self._as_written(records.slice(start, stop - start), shape[start])
+        for tables in self.batches():
+            yield from interleaved(tables)
 
     def rejects(self) -> Iterator[Reject]:
         with (self.folder / "rejects").open("rb") as file:
@@ -64,70 +66,65 @@ class Recording(Source):
 
     def of_one_network(self, chosen: str | None) -> Self:
         """The readings of the chosen network, or of the only one that its records name."""
-        with self.relation() as records:
-            names = distinct(records, "network") if "network" in records.columns else []
+        names = self.networks
         if chosen and names and chosen not in names:
             raise InputError(f"{self.name} has no readings of the network {chosen}.{suggestion(chosen, names)}")
         if not chosen and len(names) > 1:
             raise InputError(f"{self.name} holds several networks ({', '.join(names[:5])}). Choose with --network.")
         return replace(self, network=chosen or next(iter(names), None))
 
-    @contextmanager
-    def relation(self) -> Iterator[duckdb.DuckDBPyRelation]:
-        """The records to query, without those that name a network other than the chosen one."""
-        settings: dict[str, str | bool | int | float | list[str]] = {
-            "memory_limit": SORT_MEMORY,
-            "temp_directory": str(self.folder / "sort"),
-        }
-        with duckdb.connect(config=settings) as connection:
-            connection.execute("SET enable_progress_bar = false")
-            records = connection.read_parquet(str(self.folder / "*.parquet"), union_by_name=True)
-            if self.network and "network" in records.columns:
-                named = duckdb.ColumnExpression("network")
-                records = records.filter(named.isnull() | (named == duckdb.ConstantExpression(self.network)))
-            yield records
-
-    def _merged(self) -> Iterator[tuple[pa.Table, Ints]]:
-        """Records in order of time, each with its shape: the number of the first file that has the same columns."""
-        shapes = np.array([self.columns.index(columns) for columns in self.columns])
-        with self.relation() as records:
-            for batch in records.order(f'time, "{PARTITION}", "{OFFSET}", sensor').to_arrow_reader(RECORDS_PER_BATCH):
-                yield pa.Table.from_batches([batch]), shapes[batch[PARTITION].to_numpy()]
-
-    def _as_written(self, records: pa.Table, shape: int) -> pa.Table:
-        """Without the empty columns that merging gave them, which would pass for channels with missing values."""
-        return records.select([name for name in records.column_names if name.lower() in self.columns[shape]])
+    def _own(self, records: pa.Table) -> pa.Table:
+        if self.network and "network" in records.column_names:
+            return records.filter(pc.equal(records["network"], self.network).fill_null(True))
+        return records
 
 
-def distinct(records: duckdb.DuckDBPyRelation, column: str) -> list[str]:
-    return sorted(name for (name,) in records.select(column).distinct().fetchall() if name is not None)
+@dataclass
+class _Intake:
+    """Reads files in turn, and notes what has to be known of them all."""
+
+    rejects: BinaryIO
+    files: list[ReadingsFile] = field(default_factory=list)
+    networks: set[str] = field(default_factory=set)
+    spelling: dict[str, str] = field(default_factory=dict)  # of each field, as the first file has it
+
+    def read(self, path: Path, channel: str, zone: str | None) -> Iterator[pa.Table]:
+        first: Reject | None = None
+
+        def reject(found: Reject) -> None:
+            nonlocal first
+            first = first or found
+            self.rejects.write(msgspec.json.encode(found) + b"\n")
+
+        self.files.append(ReadingsFile(path, len(self.files), channel, zone, reject))
+        usable = False
+        for records in filter(len, self.files[-1].tables()):
+            usable = True
+            if "network" in records.column_names:
+                self.networks.update(pc.unique(records["network"]).drop_null().to_pylist())
+            yield self._respelled(records)
+        if first and not usable:
+            raise InputError(f"{path} has no usable reading. {first.source}: {first.reason}")
+
+    def _respelled(self, records: pa.Table) -> pa.Table:
+        columns: dict[str, pa.ChunkedArray] = {}
+        for name in records.column_names:
+            columns.setdefault(self.spelling.setdefault(name.lower(), name), records[name])
+        return pa.table(columns)
 
 
 @contextmanager
 def open_recording(paths: Sequence[Path], channel: str, zone: str | None) -> Iterator[Recording]:
     """Reads the files into a temporary folder. `channel` names a wide file's values; `zone` is for bare stamps."""
     with TemporaryDirectory(prefix="nodewake-") as scratch:
-        folder, size = Path(scratch), 0
-        files: list[ReadingsFile] = []
+        folder = Path(scratch)
         with (folder / "rejects").open("wb") as rejects:
-            first_rejects: dict[int, Reject] = {}
-
-            def reject(found: Reject) -> None:
-                first_rejects.setdefault(len(files) - 1, found)
-                rejects.write(msgspec.json.encode(found) + b"\n")
-
-            for number, path in enumerate(paths):
-                files.append(ReadingsFile(path, number, channel, zone, reject))
-                before = size
-                for records in filter(len, files[-1].tables()):
-                    pq.write_table(records, folder / f"{size}.parquet")
-                    size += len(records)
-                if size == before and number in first_rejects:
-                    first = first_rejects[number]
-                    raise InputError(f"{path} has no usable reading. {first.source}: {first.reason}")
+            intake = _Intake(rejects)
+            tables = (records for path in paths for records in intake.read(path, channel, zone))
+            runs = SortedRuns.write(tables, folder / "records")
         name = str(paths[0]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
-        if size == 0:
+        if runs.size == 0:
             raise InputError(f"There are no readings in {name}.")
-        own_zone = next((file.own_zone for file in files if file.own_zone), None)
-        places, columns = zip(*((file.place, file.columns) for file in files), strict=True)
-        yield Recording(name, folder, places, columns, size, own_zone)
+        own_zone = next((file.own_zone for file in intake.files if file.own_zone), None)
+        places = tuple(file.place for file in intake.files)
+        yield Recording(name, folder, runs, places, tuple(sorted(intake.networks)), own_zone)

@@ -1,46 +1,78 @@
 """What network a recording describes: its sensors, its channels and its tick."""
 
 from collections import Counter
+from collections.abc import Iterator
 from fractions import Fraction
+from itertools import chain
+from zlib import crc32
 
-import duckdb
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from nodewake.connectors.files.recording import RECORDS_PER_BATCH, Recording, distinct
+from nodewake.connectors.files.recording import Recording
 from nodewake.connectors.readings.records import as_numbers, fields_of
+from nodewake.models.arrays import Ints
 from nodewake.models.errors import InputError, suggestion
 from nodewake.models.stream.snapshots import Layout
+from nodewake.models.stream.ticks import NEVER
 from nodewake.models.stream.timing import infer_tick
 
 SAMPLED_GAPS = 200_000
+ODD_MULTIPLIER = 0x4F1BBCDCBFA53E0B  # 2**63 over the golden ratio
 
 
 def survey_layout(recording: Recording, channel: str | None) -> Layout:
     """Sorted, so that the order of files and rows has no say. Without `channel`, every field of numbers is one."""
-    with recording.relation() as records:
-        numbers, others = Counter[str](), Counter[str]()
-        for batch in records.to_arrow_reader(RECORDS_PER_BATCH):
-            for name in fields_of(records.columns):
-                values = as_numbers(batch[name], name)
-                numbers[name] += int(np.isfinite(values).sum())
-                others[name] += int(np.isinf(values).sum())
-        sensors = distinct(records, "sensor")
+    numbers, others, sensors = Counter[str](), Counter[str](), set[str]()
+    for records in chain.from_iterable(recording.batches()):
+        sensors.update(pc.unique(records["sensor"]).to_pylist())
+        for name in fields_of(records.column_names):
+            values = as_numbers(records[name], name)
+            numbers[name] += int(np.isfinite(values).sum())
+            others[name] += int(np.isinf(values).sum())
     channels = sorted(name for name in numbers if numbers[name] > others[name])
     if not channels:
         raise InputError(f"{recording.name} has no column of numbers.")
     if channel and channel.lower() not in map(str.lower, channels):
         raise InputError(f"{recording.name} has no column of numbers named {channel}.{suggestion(channel, channels)}")
-    return Layout(tuple(sensors), (channel,) if channel else tuple(channels))
+    return Layout(tuple(sorted(sensors)), (channel,) if channel else tuple(channels))
 
 
 def survey_tick(recording: Recording) -> Fraction:
-    with recording.relation() as records:
-        gaps_us = _sample_gaps(records).fetchnumpy()["gap"]
+    """From the gaps of the lowest lots, a fair sample in which the order of files and rows has no say."""
+    gaps_us = lots = np.empty(0, np.int64)
+    highest = np.iinfo(np.int64).max
+    for new_us, new_lots in _gaps(recording):
+        drawn = new_lots < highest
+        gaps_us, lots = np.append(gaps_us, new_us[drawn]), np.append(lots, new_lots[drawn])
+        if len(lots) > 2 * SAMPLED_GAPS:
+            highest = np.partition(lots, SAMPLED_GAPS)[SAMPLED_GAPS]
+            gaps_us, lots = gaps_us[lots <= highest], lots[lots <= highest]
     if len(gaps_us) == 0:
         raise InputError(f"No sensor in {recording.name} has readings at two different times.")
-    return infer_tick(np.asarray(gaps_us))
+    return infer_tick(gaps_us[np.argsort(lots)[:SAMPLED_GAPS]])
 
 
-def _sample_gaps(records: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
-    gaps = records.select("sensor, time, time - lag(time) OVER (PARTITION BY sensor ORDER BY time) AS gap")
-    return gaps.filter("gap > 0").order("hash(sensor, time)").limit(SAMPLED_GAPS)
+def _gaps(recording: Recording) -> Iterator[tuple[Ints, Ints]]:
+    """The times between each sensor's successive stamps, each with a lot: a hash of its sensor and its end."""
+    last_us: dict[str, int] = {}
+    for tables in recording.batches():
+        records = pa.concat_tables(table.select(["sensor", "time"]) for table in tables)
+        coded = records["sensor"].combine_chunks().dictionary_encode()
+        names, sensor, time_us = coded.dictionary.to_pylist(), coded.indices.to_numpy(), records["time"].to_numpy()
+        order = np.lexsort((time_us, sensor))
+        sensor, time_us = sensor[order], time_us[order]
+        firsts = np.flatnonzero(np.diff(sensor, prepend=-1))
+        before_us = np.roll(time_us, 1)
+        before_us[firsts] = [last_us.get(name, NEVER) for name in names]
+        last_us.update(zip(names, np.maximum.reduceat(time_us, firsts).tolist(), strict=True))
+        lots = _mixed(_mixed(time_us) + np.array([crc32(name.encode()) for name in names])[sensor])
+        kept = (before_us != NEVER) & (before_us < time_us)
+        yield (time_us - before_us)[kept], lots[kept]
+
+
+def _mixed(numbers: Ints) -> Ints:
+    """Multiplication carries each bit upwards, and the shift brings the high ones down again."""
+    product = numbers * ODD_MULTIPLIER
+    return (product ^ (product >> 32)) * ODD_MULTIPLIER

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-SLOW = {"apache_beam", "duckdb", "kafka", "confluent_kafka", "numba", "numpy", "pandapower", "pyarrow", "torch"}
+SLOW = {"apache_beam", "kafka", "confluent_kafka", "numba", "numpy", "pandapower", "pyarrow", "torch"}
 NETWORK = '[[network]]\nname = "n"\nreadings = "kafka://localhost:9092/t"\ntick_s = 300\ntimezone = "UTC"\n'
 FILES = {
     "r.csv": "",

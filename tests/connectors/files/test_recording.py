@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from nodewake.connectors.files import readers
+from nodewake.connectors.files import csv_rows, merge, readers, survey
 from nodewake.connectors.files.recording import open_recording
 from nodewake.connectors.files.survey import survey_layout, survey_tick
 from nodewake.connectors.readings.records import OFFSET, as_numbers, fields_of
@@ -20,10 +20,14 @@ EXPECTED = [(0, "007", 41.5), (0, "7", 60), (300, "7", 0)]
 
 def read(*paths, zone=None):
     with open_recording(paths, "speed", zone) as recording:
-        table = pa.concat_tables(recording.tables(), promote_options="default")
-        seconds = (table["time"].to_numpy() - START_US) / 1e6
-        assert np.all(np.diff(seconds) >= 0)
-        rows = zip(seconds, table["sensor"].to_pylist(), as_numbers(table["speed"], "speed"), strict=True)
+        rows = [
+            ((time_us - START_US) / 1e6, sensor, speed)
+            for table in recording.tables()
+            for time_us, sensor, speed in zip(
+                table["time"].to_pylist(), table["sensor"].to_pylist(), as_numbers(table["speed"], "speed"), strict=True
+            )
+        ]
+        assert np.all(np.diff([seconds for seconds, _, _ in rows]) >= 0)
         return sorted(rows), list(recording.rejects())
 
 
@@ -80,7 +84,8 @@ def test_a_file_gets_no_empty_columns_from_the_others(write):
 
 
 def test_bad_lines_are_rejected_by_number_across_blocks(write, monkeypatch):
-    monkeypatch.setattr(readers, "CELLS_PER_BATCH", 64)
+    monkeypatch.setattr(csv_rows, "BLOCK_CHARACTERS", 256)
+    monkeypatch.setattr(csv_rows, "CHARACTERS_PER_COLUMN", 1)
     lines = {number: f"s,{1772323200 + number},{number}" for number in range(3, 200)}
     bad = {number: "s,1,2,3" if number % 2 else "s,soon,1" for number in (3, 4, 50, 51, 53, 120, 199)}
     path = write("\n".join(["A title", "sensor,time,speed", *(lines | bad | {77: ""}).values()]))
@@ -115,6 +120,38 @@ def test_a_wrong_file_is_named_with_its_cause(write, content, name, message):
     with pytest.raises(InputError, match=message) as error:
         read(write(content, name))
     assert name in str(error.value)
+
+
+@pytest.mark.parametrize("line", ['"007,1772323200,1', '007,1772323200,"1'])
+def test_an_open_quote_is_found_at_the_end_of_a_block(write, monkeypatch, line):
+    monkeypatch.setattr(csv_rows, "BLOCK_CHARACTERS", 1)
+    monkeypatch.setattr(csv_rows, "CHARACTERS_PER_COLUMN", 0)
+    with pytest.raises(InputError, match="line 5: a quote opens"):
+        read(write(f"{LONG}{line}\n7,1772323260,1\n"))
+
+
+def test_a_shuffled_wide_file_comes_out_by_time_and_sensor(write, monkeypatch):
+    monkeypatch.setattr(readers, "CELLS_PER_BATCH", 7)
+    monkeypatch.setattr(merge, "RECORDS_PER_RUN", 10)
+    monkeypatch.setattr(merge, "RECORDS_PER_PIECE", 2)
+    rows = [f"{1772323200 + second},3,1,2" for second in np.random.default_rng(0).permutation(40)]
+    with open_recording([write("\n".join(["time,c,a,b", *rows]))], "speed", None) as recording:
+        table = pa.concat_tables(recording.tables())
+    assert (table["sensor"].to_pylist(), table["speed"].to_pylist()) == (list("abc") * 40, list("123") * 40)
+
+
+def test_the_tick_comes_from_a_fair_sample_of_gaps_in_any_order(write, monkeypatch):
+    monkeypatch.setattr(survey, "SAMPLED_GAPS", 100)
+    monkeypatch.setattr(survey, "infer_tick", sorted)
+    monkeypatch.setattr(merge, "RECORDS_PER_BATCH", 50)
+    seconds = np.cumsum([60] * 250 + [300] * 750)
+    rows = [f"{1772323200 + second},{sensor},1" for second in seconds for sensor in "ab"]
+    samples = []
+    for some in (rows, np.random.default_rng(0).permutation(rows)):
+        with open_recording([write("\n".join(["time,sensor,speed", *some]))], "value", None) as recording:
+            samples.append(survey_tick(recording))
+    assert samples[0] == samples[1]
+    assert 60 < samples[0].count(300 * 10**6) == 100 - samples[0].count(60 * 10**6) < 90
 
 
 def test_the_survey_finds_sensors_channels_and_tick_of_one_network(write):
