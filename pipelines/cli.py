@@ -1,6 +1,5 @@
 """The command line. Each command imports its job only when called, so that help and wrong calls are quick."""
 
-import gc
 import signal
 import sys
 from pathlib import Path
@@ -26,6 +25,7 @@ from nodewake.pipelines.commands.options import (
     positive,
     start_log,
 )
+from nodewake.pipelines.interpreter import little_housekeeping
 
 app = typer.Typer(
     help="A streaming monitor for power grids and road networks.",
@@ -148,13 +148,9 @@ def run(
 def main() -> None:
     # Like Ctrl-C, so that unfinished output is cleared away.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # The libraries bring a million lasting objects, which each full collection walks. At Python's own threshold that
-    # is a quarter of the time to import them.
-    gc.set_threshold(*gc.get_threshold()[:2], 300)
-    try:
-        app()
-    except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 1)
-    finally:
-        gc.freeze()  # or exiting would walk them several times more
+    with little_housekeeping():
+        try:
+            app()
+        except (InputError, OSError) as error:
+            print(f"Error: {error}", file=sys.stderr)
+            sys.exit(2 if isinstance(error, InputError) else 1)
