@@ -1,5 +1,6 @@
 """Carries one hidden state through a year of simulated traffic, and compares its error with a freshly warmed one's."""
 
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +16,7 @@ from nodewake.connectors.forecast.folder import load_watch
 from nodewake.models.forecast.forecaster import Forecaster
 from nodewake.models.forecast.roads import TICKS_PER_DAY, simulate_roads
 from nodewake.models.forecast.state import ForecastState
+from nodewake.models.forecast.worker import Worker
 from nodewake.models.stream.snapshots import Snapshots
 from nodewake.pipelines.jobs.recorded import snapshots_of
 
@@ -33,7 +35,7 @@ def traffic(ticks: int) -> pd.DataFrame:
 
 def error(forecaster: Forecaster, state: ForecastState | None, snapshots: Snapshots) -> float:
     """Over all horizons, after the warm-up."""
-    value = forecaster.advance(state, snapshots)[1].value[WARM_UP_TICKS : -forecaster.horizon]
+    value = Worker.of(forecaster).advance(deepcopy(state), snapshots)[1].value[WARM_UP_TICKS : -forecaster.horizon]
     came = np.where(snapshots.fresh, snapshots.value, np.nan)[WARM_UP_TICKS + 1 :]
     return float(np.nanmean(np.abs(value - np.lib.stride_tricks.sliding_window_view(came, forecaster.horizon, 0))))
 
@@ -57,8 +59,11 @@ def main() -> None:
     }
     rows, state, reached = [], None, 0
     for name, start in {**{name: start for name, start in starts.items() if start < ticks}, "the end": ticks}.items():
-        state, reached = forecaster.advance(state, snapshots[reached:start])[0], start
-        scored, fresh = snapshots[start : start + WARM_UP_TICKS + SCORED_TICKS], replace(state, hidden=0 * state.hidden)
+        state, reached = Worker.of(forecaster).advance(state, snapshots[reached:start])[0], start
+        scored, fresh = (
+            snapshots[start : start + WARM_UP_TICKS + SCORED_TICKS],
+            replace(state, hidden=0 * np.asarray(state.hidden)),
+        )
         old, new = error(forecaster, state, scored), error(forecaster, fresh, scored)
         rows.append(
             {

@@ -78,10 +78,11 @@ def decode_state(content: bytes, kind: type[T]) -> T:
 
 
 def _to_plain(value: object) -> object:
-    if isinstance(value, np.ndarray):
-        return value.dtype.str, value.shape, value.tobytes()
     if isinstance(value, np.generic):
         return value.item()
+    if hasattr(value, "__array__"):
+        array = np.asarray(value)
+        return array.dtype.str, array.shape, array.tobytes()
     if isinstance(value, Fraction):
         return str(value)
     raise NotImplementedError(f"State cannot hold a {type(value).__name__}.")

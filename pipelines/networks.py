@@ -22,6 +22,7 @@ from nodewake.models.stream.timing import TimingSettings
 if TYPE_CHECKING:
     from nodewake.models.faults.finder import FaultFinder
     from nodewake.models.forecast.forecaster import Forecaster
+    from nodewake.models.forecast.worker import Worker
     from nodewake.models.watch import Watch
 
 log = logging.getLogger(__name__)
@@ -34,6 +35,11 @@ class ForecastModel:
 
     def load(self) -> Forecaster:
         return self.watch().forecaster
+
+    def worker(self, networks: int) -> Worker:
+        from nodewake.models.forecast.worker import Worker
+
+        return Worker.of(self.load(), networks)
 
     @cache  # noqa: B019 - a model is meant to be loaded once, and to last as long as the process
     def watch(self) -> Watch:
@@ -69,6 +75,7 @@ class GridModel:
 @dataclass(frozen=True)
 class LocatorModel:
     folder: Path
+    device: str = "auto"
 
     @property
     def name(self) -> str:
@@ -77,11 +84,13 @@ class LocatorModel:
     @cache  # noqa: B019
     def load(self) -> FaultFinder:
         from nodewake.connectors.faults.folder import load_locator
+        from nodewake.connectors.forecast.device import choose_device
         from nodewake.models.faults.finder import FaultFinder
         from nodewake.models.faults.learning.ranker import LearnedRanker
 
         stored = load_locator(self.folder)
-        return _put_to_work(FaultFinder(stored.grid, stored.sensors, LearnedRanker.of(stored.weights)), self.name)
+        ranker = LearnedRanker.of(stored.weights, choose_device(self.device))
+        return _put_to_work(FaultFinder(stored.grid, stored.sensors, ranker), self.name)
 
 
 def _put_to_work(finder: FaultFinder, source: str) -> FaultFinder:
@@ -100,6 +109,10 @@ class Models:
     @staticmethod
     def of(model: Path | Sequence[Path] | None, grid: str | None, sensors: Path | None, device: str = "auto") -> Models:
         """Tells model folders apart by their manifests, and loads none of them."""
+        if device not in ("auto", "cpu"):  # Physics alone needs no GPU, but one that is asked for must exist.
+            from nodewake.connectors.forecast.device import choose_device
+
+            choose_device(device)
         folders: dict[str, Path] = {}
         for folder in [model] if isinstance(model, Path) else model or ():
             if (kind := kind_of(folder)) in folders:
@@ -112,7 +125,7 @@ class Models:
             return Models(forecast, GridModel(grid, sensors) if grid and sensors else None)
         if grid:
             raise InputError(f"{folders[LOCATOR]} is a locator, with its own grid and sensors. Leave out it or {grid}.")
-        return Models(forecast, LocatorModel(folders[LOCATOR]))
+        return Models(forecast, LocatorModel(folders[LOCATOR], device))
 
     @property
     def name(self) -> str:

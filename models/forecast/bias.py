@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from nodewake.models.arrays import Floats, Ints
 from nodewake.models.forecast.calendar import DAY_S, Calendar
-from nodewake.models.forecast.horizons import interpolation, knots_of, ring_rows
+from nodewake.models.forecast.horizons import knots_of, nearest_knots, ring_rows
 from nodewake.models.stream.ticks import NEVER
 
 MAX_PARTS = 48
@@ -33,26 +34,30 @@ class Bias:
         pending = np.zeros((knots.sum(), 2, *shape), np.float32)
         return Bias(table, np.zeros((2, len(knots), shape[1])), np.full(len(pending), NEVER), pending)
 
-    def correct(self, tick: int, reading: Floats, value: Floats, pace: Floats, calendar: Calendar) -> Floats:
+    def correct(
+        self, tick: int, slot: Ints, reading: Floats, value: Floats, pace: Floats, calendar: Calendar
+    ) -> Floats:
         """Learns from `reading` [sensor, channel], which is NaN where none is fresh, and returns `value` corrected.
 
-        `value` and `pace` are [sensor, channel, horizon], in the unit of the readings.
+        `value` and `pace` are [horizon, sensor, channel], in the unit of the readings. `slot` is that of the tick and
+        of each horizon.
         """
-        horizon, parts = value.shape[-1], len(self.table)
-        knots, days = knots_of(horizon), float(calendar.tick_s / DAY_S)
-        rows, part = ring_rows(tick, knots), calendar.locate(tick + np.arange(horizon + 1))[1] * parts // calendar.slots
+        horizon, parts = len(value), len(self.table)
+        knots, days = knots_of(horizon), float(calendar.tick_s) / DAY_S
+        rows, part = ring_rows(tick, knots), slot * parts // calendar.slots
 
         forecast, bias = self.pending[rows].swapaxes(0, 1)
-        error = (reading.astype(float) - forecast) / np.moveaxis(pace[..., knots - 1], -1, 0)
+        error = (reading.astype(float) - forecast) / pace[knots - 1]
         judged = (self.due[rows] == tick)[:, None, None] & ~np.isnan(error)
-        error = np.where(judged, error.clip(-MAX_ERROR_PACES, MAX_ERROR_PACES), 0)
-        self.table[part[0]] += DAILY_RATE * min(1, parts * days) * judged * (error - self.table[part[0]])
-        self.evidence *= np.exp(-min(1, days) / GAIN_DAYS)
-        self.evidence += [(bias * error).sum(1), (bias * bias * judged).sum(1)]
+        error = np.where(judged, error.clip(-MAX_ERROR_PACES, MAX_ERROR_PACES).astype(np.float32), 0)
+        habit, bias = self.table[part[0]], bias * judged
+        habit += DAILY_RATE * min(1, parts * days) * (error - habit * judged)
+        self.evidence *= math.exp(-min(1, days) / GAIN_DAYS)
+        self.evidence += [(bias * error).sum(1), (bias * bias).sum(1)]
 
-        nearest = interpolation(horizon).argmax(0)
+        nearest = nearest_knots(horizon)
         bias, gain = self.table[part[1:], nearest], (self.evidence[0] / (self.evidence[1] + 1)).clip(0, 1)
         self.due[rows] = tick + knots
-        self.pending[rows] = np.stack([np.moveaxis(value[..., knots - 1], -1, 0), bias[knots - 1]], axis=1)
-        corrected: Floats = value + pace * np.moveaxis(gain[nearest, None] * bias, 0, -1)
+        self.pending[rows, 0], self.pending[rows, 1] = value[knots - 1], bias[knots - 1]
+        corrected: Floats = value + pace * (gain[nearest, None] * bias)
         return corrected

@@ -35,24 +35,27 @@ class Calibration:
         """`reading` is [sensor, channel], and NaN where none is fresh."""
         knots = knots_of(horizon)
         rows = ring_rows(tick, knots)
+        low, high = self.bounds[rows].swapaxes(0, 1)
+        # Each counts for 0 if it is not judged, else 1 if it was covered and 2 if it was missed.
         judged = (self.due[rows] == tick)[:, None, None] & ~np.isnan(reading)  # [knot, sensor, channel]
-        missed = (reading < self.bounds[rows, 0]) | (reading > self.bounds[rows, 1])
-        channel, knot = np.arange(reading.shape[1]), np.arange(len(knots))[:, None, None]
-        cell = np.ravel_multi_index((self.situation[rows], channel, knot), self.drift.shape)[judged]
-        count, misses = (
-            np.bincount(cell, weights, self.drift.size).reshape(self.drift.shape) for weights in (None, missed[judged])
-        )
+        outcome = judged.view(np.int8) + (judged & ((reading < low) | (reading > high)))
+        cell = np.arange(self.drift[0].size).reshape(self.drift[0].shape).T[:, None]  # [knot, 1, channel]
+        kind = (outcome * len(self.drift) + self.situation[rows]).astype(np.int64)
+        counts = np.bincount((kind * cell.size + cell).ravel(), minlength=3 * self.drift.size)
+        _, covered, misses = counts.reshape(3, *self.drift.shape)
+        count = covered + misses
         shortfall = (misses - (1 - COVERAGE) * count) / np.maximum(count, min(FULL_COUNT, len(reading)))
         self.drift = (self.drift + RATE * np.minimum(1, PROMPT_TICKS / knots) * shortfall).clip(LEAST_DRIFT, MOST_DRIFT)
 
     def stretch(self, trained: Floats, situation: Ints, horizon: int) -> Floats:
-        """The factors [sensor, channel, horizon] for the sensors' situations. `trained` is shaped like `drift`."""
-        factors: Floats = (trained * np.exp(self.drift)) @ interpolation(horizon)
-        return factors[situation, np.arange(situation.shape[1])]
+        """The factors [horizon, sensor, channel] for the sensors' situations. `trained` is shaped like `drift`."""
+        factors: Floats = ((trained * np.exp(self.drift)) @ interpolation(horizon)).reshape(-1, horizon)
+        own: Floats = factors.T.take(situation * situation.shape[1] + np.arange(situation.shape[1]), axis=1)
+        return own
 
     def expect(self, tick: int, bounds: Floats, situation: Ints) -> None:
-        """`bounds` is [2, sensor, channel, horizon]."""
-        knots = knots_of(bounds.shape[-1])
+        """`bounds` is [2, horizon, sensor, channel]."""
+        knots = knots_of(bounds.shape[1])
         rows = ring_rows(tick, knots)
         self.due[rows], self.situation[rows] = tick + knots, situation
-        self.bounds[rows] = np.moveaxis(bounds[..., knots - 1], -1, 0)
+        self.bounds[rows] = bounds[:, knots - 1].swapaxes(0, 1)

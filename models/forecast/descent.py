@@ -8,8 +8,10 @@ import torch
 from torch import Tensor
 
 from nodewake.models.arrays import Ints
+from nodewake.models.forecast.capture import captured
 from nodewake.models.forecast.forecasts import COVERAGE
-from nodewake.models.forecast.network import GcdeGru, Prediction
+from nodewake.models.forecast.head import Prediction
+from nodewake.models.forecast.network import GcdeGru, Memory, fastest_precision
 from nodewake.models.forecast.windows import Window, Windows
 
 PEAK_RATE = 3e-3
@@ -36,15 +38,19 @@ class Descent:
 
     def __init__(self, network: GcdeGru, windows: Windows, length: int, lanes: int, seed: int) -> None:
         self.network, self.windows, self.length, self.lanes = network.train().requires_grad_(), windows, length, lanes
+        device = network.embedding.device
+        network.precision = fastest_precision(device)
         self.average = deepcopy(network).eval().requires_grad_(False)
         self.steps = 0
         self._random = np.random.default_rng(seed)
         self._cursors = self._random.integers(len(windows.history), size=CURSORS_PER_LANE * lanes)
-        self._hidden = network.blank(len(self._cursors))
+        self._memory = network.blank(len(self._cursors))
+        self._weights, self._means = list[Tensor](network.parameters()), list[Tensor](self.average.parameters())
         self._optimisers = _optimisers(network)
+        self._gradients = captured(self._differentiate, device)
         # An error counts in its channel's own unit, so far as sensors are of one size, and channels count alike.
         size = np.exp(windows.encoder.scaling.standing[1]) / windows.encoder.pace.mean(1)
-        self._weight = torch.as_tensor(size / size.mean()).to(self._hidden)[:, None, None, :, None]
+        self._importance = torch.as_tensor(size.T / size.mean()).to(windows.level)[:, None]
 
     def step(self, done: float, rate: float = 1.0) -> None:
         """`done` is the share of the training that is over. Learning rates fall with it, from `rate` of the peak."""
@@ -53,20 +59,30 @@ class Descent:
         self._cursors[chosen] += skipped
         rows = (self._cursors[chosen] + np.arange(self.length)[:, None]) % len(self.windows.history)
         window = self.windows.at(rows, skipped, self._astray())
-        hidden, prediction = self.network(self._hidden[:, chosen], window.inputs, self.network.operators())
-        self._hidden[:, chosen] = hidden.detach()
+        lanes = torch.as_tensor(chosen, device=self._importance.device)
+        memory, gradients = self._gradients(self._memory.of_lanes(lanes), window)
+        for kept, part in zip(self._memory, memory, strict=True):
+            kept.index_copy_(-2, lanes, part)
         self._cursors[chosen] += self.length
         self.steps += 1
 
-        self.network.zero_grad()
-        torch.autograd.backward(loss(prediction, window, self._weight))
-        torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
+        for weights, gradient in zip(self._weights, gradients, strict=True):
+            weights.grad = gradient
+        torch.nn.utils.clip_grad_norm_(self._weights, 1.0, foreach=True)
         for optimiser in self._optimisers:
             for group in optimiser.param_groups:
                 group["lr"] = group["peak"] * rate * min(1, self.steps / WARMUP_STEPS) * (1 - done)
             optimiser.step()
-        for mean, weights in zip(self.average.parameters(), self.network.parameters(), strict=True):
-            mean.lerp_(weights.detach(), 1 / (1 + AVERAGED_SHARE * self.steps))
+        with torch.no_grad():
+            torch.foreach.lerp_(self._means, self._weights, 1 / (1 + AVERAGED_SHARE * self.steps))
+
+    def _differentiate(self, memory: Memory, window: Window) -> tuple[Memory, list[Tensor | None]]:
+        """The memory after the window, and the gradient of each weight that had a part in it."""
+        memory, prediction = self.network(memory, window.inputs, self.network.wiring(self.lanes))
+        gradients = torch.autograd.grad(loss(prediction, window, self._importance), self._weights, allow_unused=True)
+        return Memory(*(part.detach() for part in memory)), [
+            None if each is None else each.contiguous() for each in gradients
+        ]
 
     def _astray(self) -> Ints:
         """By how many slots each lane's profile is wrong, so that the network learns what to do on a strange day."""
@@ -81,13 +97,13 @@ class Descent:
         return int(LONGEST_SKIP ** self._random.random())
 
 
-def loss(prediction: Prediction, window: Window, weight: Tensor) -> Tensor:
+def loss(prediction: Prediction, window: Window, importance: Tensor) -> Tensor:
     """The absolute error of the median, plus the pinball loss of the interval's two ends."""
     miss = window.change - prediction.change
     beyond = miss.detach()  # The interval follows the median, and does not pull it.
     outside = (beyond - prediction.above).relu() + (-beyond - prediction.below).relu()
     total = miss.abs() + TAIL * (prediction.below + prediction.above) + outside
-    return (total * (window.came * weight)).sum() / window.came.sum().clamp(min=1)
+    return (total * (window.came * importance)).sum() / window.came.sum().clamp(min=1)
 
 
 def _optimisers(network: GcdeGru) -> list[torch.optim.Optimizer]:

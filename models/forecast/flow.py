@@ -1,7 +1,5 @@
 """How the hidden state moves between snapshots."""
 
-import math
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -22,22 +20,28 @@ class Flow(nn.Module):
         self.pull = nn.Linear(2 * width, width)
         self.rate = nn.Parameter(torch.linspace(-3, 0, width))
 
-    def forward(self, hidden: Tensor, gap: Ints, near: Operator, step_ticks: float = STEP_TICKS) -> Tensor:
-        """The state [sensor, lane, width] after each lane's `gap` in ticks.
+    def forward(
+        self, hidden: Tensor, gap: Tensor, steps: int, near: Operator, step_ticks: float = STEP_TICKS
+    ) -> Tensor:
+        """The state [member, sensor, lane, width] after each lane's `gap` in ticks. Steps beyond it change nothing.
 
         An exponential Euler step holds the goal still and solves the rest exactly, for a quarter of rk4's work.
         """
-        gap = np.minimum(gap, MAX_GAP_TICKS)
-        starts = step_ticks * np.arange(math.ceil(gap.max() / step_ticks))
-        for span in torch.as_tensor((gap - starts[:, None]).clip(0, step_ticks)).to(hidden):
-            hidden = hidden.lerp(self.goal(hidden, near), -torch.expm1(-span[:, None] * self.rates()))
+        for step in range(steps):
+            span = (gap[:, None] - step * step_ticks).clamp(0, step_ticks)
+            hidden = hidden.lerp(self.goal(hidden, near), -torch.expm1(-span * self.rates()))
         return hidden
 
     def rates(self) -> Tensor:
-        return MAX_RATE * self.rate.sigmoid()
+        return MAX_RATE * self.rate.sigmoid()[..., None, None, :]
 
     def goal(self, hidden: Tensor, near: Operator) -> Tensor:
-        return tanh(self.pull(torch.cat([hidden, near(hidden)], dim=-1)).to(hidden))
+        return tanh(self.pull(near.beside(hidden)).to(hidden))
+
+
+def steps_over(gap: Ints) -> tuple[int, ...]:
+    """How many steps the flow takes at each time of [time, lane]."""
+    return tuple(np.ceil(np.minimum(gap.max(1), MAX_GAP_TICKS) / STEP_TICKS).astype(int).tolist())
 
 
 def tanh(values: Tensor) -> Tensor:

@@ -25,6 +25,13 @@ def interpolation(horizon: int) -> Floats:
     return np.array([np.interp(np.arange(1, horizon + 1), knots, row) for row in np.eye(len(knots))], np.float32)
 
 
+@cache
+def nearest_knots(horizon: int) -> Ints:
+    """[horizon]"""
+    nearest: Ints = interpolation(horizon).argmax(0)
+    return nearest
+
+
 def ring_rows(tick: int, knots: Ints) -> Ints:
     """Where forecasts wait. A knot has as many rows as it is ticks ahead, so each falls due as it is needed again."""
     rows: Ints = knots.cumsum() - knots + tick % knots

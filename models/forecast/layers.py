@@ -1,4 +1,4 @@
-"""The graph convolutions that the network is built from. Features are [sensor, ..., width]."""
+"""The graph convolutions that the network is built from. Features are [member, sensor, time, lane, width]."""
 
 from collections.abc import Sequence
 
@@ -19,16 +19,17 @@ class Exchange(nn.Module):
         super().__init__()
         self.say = nn.Linear(width, (RELATIONS + 1) * message)
         heard = width + (RELATIONS + 1) * message
-        self.digest = nn.Sequential(nn.Linear(heard, 2 * width), nn.ReLU(), nn.Linear(2 * width, width))
+        self.digest = nn.Sequential(nn.Linear(heard, 2 * width), nn.ReLU(inplace=True), nn.Linear(2 * width, width))
 
     def forward(self, features: Tensor, operators: Sequence[Operator], voice: Tensor) -> Tensor:
-        """`voice` is [sensor, ..., 1], from 0 for a sensor that is not to be heard up to 1."""
+        """`voice` is [sensor, time, lane, 1], from 0 for a sensor that is not to be heard up to 1."""
         said = self.say(features)
         # Without dropout, a neighbourhood would give away which day it is.
         said = said * nn.functional.dropout(voice.to(said), MESSAGE_DROPOUT, self.training)
         *messages, to_all = said.chunk(RELATIONS + 1, dim=-1)
         heard = [operator(message) for operator, message in zip(operators, messages, strict=True)]
-        change: Tensor = self.digest(torch.cat([features, *heard, to_all.mean(0).expand_as(to_all)], dim=-1))
+        heard.append(to_all.mean(1, keepdim=True).expand_as(to_all))
+        change: Tensor = self.digest(torch.cat([features, *heard], dim=-1))
         return features + change
 
 
@@ -45,6 +46,6 @@ class Jump(nn.Module):
     def forward(self, hidden: Tensor, sensed: Tensor, near: Operator) -> Tensor:
         sizes = [2 * hidden.shape[-1], hidden.shape[-1]]
         input_gates, seen = self.from_input(sensed).split(sizes, dim=-1)
-        state_gates, recalled = self.from_state(torch.cat([hidden, near(hidden)], dim=-1)).split(sizes, dim=-1)
+        state_gates, recalled = self.from_state(near.beside(hidden)).split(sizes, dim=-1)
         reset, update = torch.sigmoid(input_gates + state_gates).chunk(2, dim=-1)
         return hidden.lerp(tanh(torch.addcmul(seen, reset, recalled).to(hidden)), update.to(hidden))

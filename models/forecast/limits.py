@@ -32,10 +32,10 @@ class Limits:
         least, most = np.array(ends, float).T
         return Limits(least, most, np.isin(channels, list(given)))
 
-    def hold(self, bands: Floats, latest: Floats) -> Floats:
-        """`bands` is [..., sensor, channel, horizon]. An inferred limit gives way to the latest reading."""
+    def around(self, latest: Floats) -> tuple[Floats, Floats]:
+        """The least and the most, shaped like `latest` [..., channel]. An inferred limit gives way to that reading."""
         latest = np.where(self.given, np.nan, latest)
-        return bands.clip(np.fmin(self.least, latest)[..., None], np.fmax(self.most, latest)[..., None])
+        return np.fmin(self.least, latest), np.fmax(self.most, latest)
 
 
 def _infer(channel: str, readings: Floats) -> tuple[float, float]:

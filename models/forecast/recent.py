@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 
@@ -53,6 +54,25 @@ class RecentDays:
         old = self.table[rows, slot[:, None]]
         blended = old + RATES[rows][..., None, None] * (new - old)
         self.table[rows, slot[:, None]] = np.where(np.isnan(blended), np.fmax(old, new), blended)
+
+
+@dataclass(frozen=True)
+class Following:
+    """The recent days of several streams, one in each lane, which note their readings as they are consulted."""
+
+    recents: Sequence[RecentDays]
+    levels: Sequence[Floats]  # each [time, sensor, channel]; a lane that is shorter notes nothing more
+
+    def at(self, day: Ints, slot: Ints) -> Floats:
+        """Like `RecentDays.at`, as of the first of each `ahead`."""
+        rows = _rows(day)
+        found = np.empty((*rows.shape, *self.recents[0].table.shape[2:]), np.float32)
+        for time, lane in np.ndindex(day.shape[:2]):
+            recent, level = self.recents[lane], self.levels[lane]
+            if time < len(level):
+                recent.note(day[time, lane, 0], slot[time, lane, 0], level[time])
+            found[time, lane] = recent.table[rows[time, lane], slot[time, lane, :, None]]
+        return found
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import pairwise
+from itertools import count, pairwise
 
 import numpy as np
 
@@ -22,7 +22,7 @@ DROPPED = 0.03
 
 @dataclass(frozen=True)
 class Roads:
-    """Three one-way roads joined by ramps. Their clocks are on UTC."""
+    """In each town, three one-way roads joined by ramps. Their clocks are on UTC."""
 
     sensors: tuple[str, ...]
     graph: Graph  # edges point the way the traffic goes
@@ -31,16 +31,19 @@ class Roads:
     speed_mph: Floats  # [time, sensor], NaN where a reading was dropped
 
 
-def simulate_roads(days: float, seed: int = 0) -> Roads:
+def simulate_roads(days: float, seed: int = 0, towns: int = 1) -> Roads:
     """Rush hours and incidents start jams, which travel upstream by a sensor a tick. More days extend the same run."""
     random = np.random.default_rng(seed)
-    roads = [[f"{road}-{place:02}" for place in range(1, SENSORS_PER_ROAD + 1)] for road in RUSH_HOURS]
+    prefixes = ["", *(f"{town}-" for town in range(2, towns + 1))]
+    places = range(1, SENSORS_PER_ROAD + 1)
+    roads = [[f"{prefix}{road}-{place:02}" for place in places] for prefix in prefixes for road in RUSH_HOURS]
     sensors = tuple(sensor for road in roads for sensor in road)
-    edges = [*(edge for road in roads for edge in pairwise(road)), *RAMPS]
-    source, target = np.array([[sensors.index(sensor) for sensor in edge] for edge in edges]).T
+    ramps = [(prefix + start, prefix + end) for prefix in prefixes for start, end in RAMPS]
+    edges, number = [*(edge for road in roads for edge in pairwise(road)), *ramps], dict(zip(sensors, count()))
+    source, target = np.array([[number[sensor] for sensor in edge] for edge in edges]).T
 
     free_mph = random.uniform(60, 70, len(sensors))
-    rush_hour = np.repeat(list(RUSH_HOURS.values()), SENSORS_PER_ROAD)
+    rush_hour = np.repeat(list(RUSH_HOURS.values()) * towns, SENSORS_PER_ROAD)
     bottleneck = np.where(np.arange(len(sensors)) % 6 == 5, random.uniform(0.6, 0.8, len(sensors)), 0.15)
     tick = FIRST_TICK + np.arange(round(days * TICKS_PER_DAY))
     speed_mph = np.empty((len(tick), len(sensors)))

@@ -67,7 +67,7 @@ def train(
     limits = Limits.fit(history, settings.ranges)
     inheritance = Inheritance.of(earlier, history, settings) if earlier else None
     lessons = Lessons.of(history, settings, inheritance)
-    lanes = min(MAX_LANES, max(1, STEP_SENSORS // len(history.layout.sensors)))
+    lanes = lanes_for(len(history.layout.sensors))
     if resume is None:
         deadline = _after(GRAPH_SHARE, spent())
         graphs = Graphs(graph, similar_sensors(lessons.bridged, lambda: spent() < deadline))
@@ -85,6 +85,10 @@ def train(
     members = [run.network(0, weights) for weights in run.course.members]
     forecaster = Forecaster(history.layout, lessons.encoder, members, stretch, limits, int(history.tick[-1]))
     return forecaster, validation
+
+
+def lanes_for(sensors: int) -> int:
+    return min(MAX_LANES, max(1, STEP_SENSORS // sensors))
 
 
 @dataclass

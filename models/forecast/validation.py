@@ -11,7 +11,8 @@ from torch import Tensor
 from nodewake.models.arrays import Bools, Floats, Ints
 from nodewake.models.forecast.encoding import DARK, SITUATIONS, STRANGE_DAY
 from nodewake.models.forecast.forecasts import COVERAGE
-from nodewake.models.forecast.network import GcdeGru, Prediction
+from nodewake.models.forecast.head import Prediction
+from nodewake.models.forecast.network import GcdeGru
 from nodewake.models.forecast.windows import Window, Windows
 
 # The stretches that calibration chooses from: 2% apart, from 1/400 to 400.
@@ -59,30 +60,33 @@ def score(network: GcdeGru, windows: Windows, first_row: int, length: int, lanes
     count = (len(windows.history) - first_row) // (lanes * length)
     rows = len(windows.history) - count * length * np.arange(1, lanes + 1) + np.arange(length)[:, None]
     scale = torch.as_tensor(windows.encoder.scaling.scale).to(windows.level)
-    hidden, operators = network.blank(lanes), network.operators()
+    memory, wiring = network.blank(lanes), network.wiring()
     for index in range(-min(WARM_UP_WINDOWS, rows.min() // length), count):
         window = windows.at(rows + index * length)
-        hidden, prediction = network(hidden, window.inputs, operators)
+        memory, prediction = network(memory, window.inputs, wiring)
         if index >= 0:
             yield _tally(window, prediction, scale, windows.encoder.knots - 1)
 
 
 def _tally(window: Window, prediction: Prediction, scale: Tensor, knots: Ints) -> Tally:
-    came, true, change, below, above = (part[..., knots] for part in (window.came, window.change, *prediction))
-    _, times, lanes, channels, _ = came.shape
+    came, true, change, below, above = (part[..., knots, :] for part in (window.came, window.change, *prediction))
+    times, lanes, channels, *_ = came.shape
     miss = (true - change) * came
     stretch = torch.maximum(miss / above, -miss / below).nan_to_num(math.inf)
     step = (stretch.clamp(STRETCHES[0], STRETCHES[-1]) / STRETCHES[0]).log() / STRETCH_STEP
-    cell = torch.arange(channels * len(knots), device=miss.device).view(channels, -1)
-    bins = (window.inputs.situation[..., None] * cell.numel() + cell) * len(STRETCHES)
+    cell = torch.arange(channels * len(knots), device=miss.device).view(channels, -1, 1)
+    bins = (window.inputs.situation[..., None, :] * cell.numel() + cell) * len(STRETCHES)
     bins += step.ceil().long().clamp(max=len(STRETCHES) - 1)
     needed = bins[came > 0].bincount(minlength=len(SITUATIONS) * cell.numel() * len(STRETCHES)).int()
 
     def in_units(error: Tensor) -> Floats:
-        return (error.abs().sum((1, 2)).double() * scale[..., None]).sum(0).cpu().numpy()
+        return (error.abs().sum((0, 1)).double() * scale.T[:, None]).sum(-1).cpu().numpy()
 
     return Tally(
-        times * lanes, in_units(miss), in_units(true), needed.view(-1, *cell.shape, len(STRETCHES)).cpu().numpy()
+        times * lanes,
+        in_units(miss),
+        in_units(true),
+        needed.view(-1, channels, len(knots), len(STRETCHES)).cpu().numpy(),
     )
 
 

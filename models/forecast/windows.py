@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from nodewake.models.arrays import Floats, Ints
-from nodewake.models.forecast.encoding import Encoder, Inputs
+from nodewake.models.forecast.encoding import Encoder
 from nodewake.models.forecast.horizons import interpolation, knots_of
+from nodewake.models.forecast.inputs import Inputs
 from nodewake.models.forecast.profile import Days, Profile, take
 from nodewake.models.forecast.recent import Diary
 from nodewake.models.stream.snapshots import Snapshots
@@ -18,11 +20,10 @@ MIN_PACE = 1e-3
 PACE_CELLS = 200_000
 
 
-@dataclass(frozen=True)
-class Window:
+class Window(NamedTuple):
     inputs: Inputs
-    change: Tensor  # [sensor, time, lane, channel, horizon], from the latest level to the one that came; 0 if none
-    came: Tensor  # [sensor, time, lane, channel, horizon], 1 where a fresh reading came on that very tick, else 0
+    change: Tensor  # [time, lane, channel, horizon, sensor], from the latest level to the one that came; 0 if none
+    came: Tensor  # [time, lane, channel, horizon, sensor], 1 where a fresh reading came on that very tick, else 0
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Windows:
         carried = (previous < rows) & (self._restarts[previous] == self._restarts[rows])
         inputs = self.encoder.encode(self.history, rows, np.where(carried, tick[rows] - tick[previous], 0), astray)
         target = _levels_at(self.level, tick, tick[rows][..., None] + np.arange(1, self.encoder.horizon + 1))
-        change = target.permute(3, 0, 1, 4, 2).contiguous() - inputs.level[..., None]
+        change = target.movedim(-1, 2) - inputs.level[..., None, :]
         return Window(inputs, change.nan_to_num(), (~change.isnan()).float())
 
 

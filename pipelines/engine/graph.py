@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable
+from inspect import isgeneratorfunction
 from typing import Any
 
 import apache_beam as beam
@@ -34,6 +35,7 @@ class Graph(PipelineVisitor):
         self.sources: dict[str, Source] = {}  # by identity
         self.deliveries: dict[str, Collection] = {}  # of each source
         self.steps: list[DoFnRunner] = []  # each after those that feed it
+        self.gatherers: list[DoFnRunner] = []  # those that hold elements back until their bundle ends
         self._state = state
         self._state_names: set[str] = set()
         self._collections: defaultdict[PValue, Collection] = defaultdict(Collection)
@@ -63,6 +65,9 @@ class Graph(PipelineVisitor):
         elif isinstance(node.transform, beam.ParDo) and self._is_supported(node.transform):
             self.steps.append(self._step(node, node.transform))
             consume = self.steps[-1].process
+            # A sink also finishes its bundles, but yields nothing, and is left to do so at a checkpoint.
+            if isgeneratorfunction(node.transform.fn.finish_bundle):
+                self.gatherers.append(self.steps[-1])
         else:
             raise NotImplementedError(
                 f"The embedded engine cannot run {node.full_label}. It runs ReadSource, Flatten, and ParDo in the "

@@ -1,10 +1,9 @@
 """Runs a pipeline in this process until its sources end or it is stopped."""
 
 import time
-from collections.abc import Generator, Mapping
-from contextlib import ExitStack, closing, suppress
-from queue import Empty, Full, Queue
-from threading import Event, Thread
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from threading import Event
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
@@ -13,12 +12,14 @@ from apache_beam.transforms.window import GlobalWindows
 
 from nodewake.connectors import monitoring
 from nodewake.connectors.checkpoints import Checkpoint, StateFolder
-from nodewake.connectors.readings.sources import Delivery, Position, Source
+from nodewake.connectors.readings.sources import Position
 from nodewake.pipelines.engine.graph import Graph
 from nodewake.pipelines.engine.state import KeyedState
+from nodewake.pipelines.engine.waves import waves
 
 CHECKPOINT_EVERY_S = 5.0
-_WAKE_S = 0.1
+IDLE_CHECKPOINT_EVERY_S = 60.0  # while no position moves
+CHEAP_CHECKPOINT_S = 0.25  # of processor time; a state that takes longer is saved less often in proportion
 
 
 class EmbeddedRunner(PipelineRunner):
@@ -34,14 +35,17 @@ class EmbeddedRunner(PipelineRunner):
                 step.setup()
                 cleanup.callback(step.teardown)
                 step.start()
-            deliveries = _interleave(graph.sources, positions, self.stop)
-            due_s = time.monotonic() + CHECKPOINT_EVERY_S
-            for identity, delivery, position in cleanup.enter_context(closing(deliveries)):
-                graph.deliveries[identity].receive(GlobalWindows.windowed_value(delivery))
-                positions[identity] = position
-                if self.folder and time.monotonic() >= due_s:
-                    self._checkpoint(graph, state, positions)
-                    due_s = time.monotonic() + CHECKPOINT_EVERY_S
+            schedule = _Schedule()
+            for wave in cleanup.enter_context(closing(waves(graph.sources, positions, self.stop))):
+                for identity, delivery, position in wave:
+                    graph.deliveries[identity].receive(GlobalWindows.windowed_value(delivery))
+                    positions[identity] = position
+                for step in graph.gatherers:
+                    step.finish()
+                    step.start()
+                if self.folder and schedule.is_due(positions):
+                    with schedule.saving(positions):
+                        self._checkpoint(graph, state, positions)
                     for step in graph.steps:
                         step.start()
             self._checkpoint(graph, state, positions)
@@ -57,47 +61,19 @@ class EmbeddedRunner(PipelineRunner):
             monitoring.CHECKPOINT_TIME.set_to_current_time()
 
 
-def _interleave(
-    sources: Mapping[str, Source], positions: dict[str, Position], stop: Event
-) -> Generator[tuple[str, Delivery, Position]]:
-    """Reads each source on a thread of its own, at most two deliveries ahead."""
-    queue: Queue[tuple[str, Delivery, Position] | Exception | None] = Queue(maxsize=1)
-    done = Event()
+class _Schedule:
+    def __init__(self) -> None:
+        self.positions: dict[str, Position] | None = None
+        self.saved_s, self.cost_s = time.monotonic(), 0.0
 
-    def put(item: tuple[str, Delivery, Position] | Exception | None) -> None:
-        while not done.is_set():
-            with suppress(Full):
-                return queue.put(item, timeout=_WAKE_S)
-        return None
+    def is_due(self, positions: dict[str, Position]) -> bool:
+        since_s = time.monotonic() - self.saved_s
+        if since_s < CHECKPOINT_EVERY_S * max(1, self.cost_s / CHEAP_CHECKPOINT_S):
+            return False
+        return positions != self.positions or since_s >= IDLE_CHECKPOINT_EVERY_S
 
-    def pump(identity: str, start: Position) -> None:
-        try:
-            with closing(sources[identity].read(start)) as deliveries:
-                for delivery, position in deliveries:
-                    put((identity, delivery, position))
-                    if done.is_set():
-                        return
-            put(None)
-        except Exception as error:
-            put(error)
-
-    threads = [Thread(target=pump, args=(name, positions.get(name, {})), daemon=True) for name in sources]
-    for thread in threads:
-        thread.start()
-    try:
-        reading = len(threads)
-        while reading and not stop.is_set():
-            try:
-                item = queue.get(timeout=_WAKE_S)
-            except Empty:
-                continue
-            if isinstance(item, Exception):
-                raise item
-            if item is None:
-                reading -= 1
-            else:
-                yield item
-    finally:
-        done.set()
-        for thread in threads:
-            thread.join(timeout=3)  # one may be waiting for a broker that is gone
+    @contextmanager
+    def saving(self, positions: dict[str, Position]) -> Iterator[None]:
+        start_s = time.thread_time()
+        yield
+        self.positions, self.saved_s, self.cost_s = dict(positions), time.monotonic(), time.thread_time() - start_s

@@ -1,17 +1,19 @@
 """From snapshots to forecasts."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import apache_beam as beam
 from apache_beam.pvalue import PCollection, TaggedOutput
+from apache_beam.transforms.window import GlobalWindows
 
 from nodewake.connectors import monitoring
 from nodewake.connectors.outputs.formats import NetworkForecasts
 from nodewake.models.forecast.forecasts import Forecasts
 from nodewake.models.forecast.state import ForecastState
 from nodewake.models.stream.snapshots import Snapshots
-from nodewake.pipelines.networks import Network
+from nodewake.pipelines.networks import ForecastModel, Network
 from nodewake.pipelines.transforms.coders import state_spec
 from nodewake.pipelines.transforms.snapshots import NetworkSnapshots
 from nodewake.pipelines.transforms.sources import KEYED
@@ -37,17 +39,39 @@ class ForecastSensors(beam.PTransform[PCollection[NetworkSnapshots], Forecasted]
 
 
 class _Forecast(beam.DoFn):
+    """Networks that share a model wait for each other until its lanes are full or the bundle ends."""
+
     def __init__(self, networks: Sequence[Network]) -> None:
         self.models = {network.name: network.models.forecast for network in networks if network.models.forecast}
+
+    def setup(self) -> None:
+        self.workers = {model: model.worker(count) for model, count in Counter(self.models.values()).items()}
+        self.waiting: dict[ForecastModel, dict[str, tuple[Any, Snapshots]]] = {model: {} for model in self.workers}
 
     def process(self, element: NetworkSnapshots, stored: Any = _STATE) -> Iterator[Any]:
         network, snapshots = element
         if network not in self.models:
             return
-        forecaster = self.models[network].load()
-        snapshots = snapshots.select(forecaster.layout)
-        state, forecasts = forecaster.advance(stored.read(), snapshots)
-        stored.write(state)
-        monitoring.FORECASTS.labels(network).inc(len(snapshots))
-        yield network, (snapshots, forecasts)
-        yield TaggedOutput(FORECASTS, NetworkForecasts(network, forecaster.id, forecasts))
+        model = self.models[network]
+        if network in self.waiting[model]:
+            yield from self._forecast(model)
+        self.waiting[model][network] = stored, snapshots.select(self.workers[model].forecaster.layout)
+        if len(self.waiting[model]) == self.workers[model].ensemble.lanes:
+            yield from self._forecast(model)
+
+    def finish_bundle(self) -> Iterator[Any]:
+        # A runner commits state only after this.
+        for model, waiting in self.waiting.items():
+            if waiting:
+                yield from self._forecast(model)
+
+    def _forecast(self, model: ForecastModel) -> Iterator[Any]:
+        worker, waiting, self.waiting[model] = self.workers[model], self.waiting[model], {}
+        due = [(worker.resume(stored.read()), snapshots) for stored, snapshots in waiting.values()]
+        for network, (state, snapshots), forecasts in zip(waiting, due, worker.advance_together(due), strict=True):
+            waiting[network][0].write(state)
+            monitoring.FORECASTS.labels(network).inc(len(snapshots))
+            yield GlobalWindows.windowed_value((network, (snapshots, forecasts)))
+            yield TaggedOutput(
+                FORECASTS, GlobalWindows.windowed_value(NetworkForecasts(network, state.model, forecasts))
+            )

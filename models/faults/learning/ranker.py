@@ -18,15 +18,15 @@ LEFT_OUT_LOG = -1e3
 
 class LearnedRanker:
     def __init__(self, network: SpotNetwork) -> None:
-        self._network = network.eval()
-        self.weights: dict[str, Floats] = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
+        self._network, self._device = network.eval(), network.head.weight.device
+        self.weights: dict[str, Floats] = {name: each.cpu().numpy() for name, each in network.state_dict().items()}
         self.id = hashlib.sha256(b"".join(weight.tobytes() for weight in self.weights.values())).hexdigest()[:8]
 
     @staticmethod
-    def of(weights: Mapping[str, Floats]) -> LearnedRanker:
+    def of(weights: Mapping[str, Floats], device: torch.device | str = "cpu") -> LearnedRanker:
         network = SpotNetwork()
         network.load_state_dict({name: torch.tensor(weight) for name, weight in weights.items()})
-        return LearnedRanker(network)
+        return LearnedRanker(network.to(device))
 
     @property
     def has_learned(self) -> bool:
@@ -36,7 +36,7 @@ class LearnedRanker:
     def logits(self, graph: SpotGraph) -> Floats:
         """[spot]"""
         inputs = graph.features, graph.edges.astype(np.int64), graph.log_probability
-        return np.asarray(self._network(*map(torch.from_numpy, inputs)))
+        return np.asarray(self._network(*(torch.as_tensor(each, device=self._device) for each in inputs)).cpu())
 
     def weigh(self, answer: Answer) -> Floats:
         graph = SpotGraph.of(answer)

@@ -13,6 +13,7 @@ from nodewake.models.errors import InputError
 from nodewake.models.forecast.graph import Graph
 from nodewake.models.forecast.settings import Settings
 from nodewake.models.forecast.training import train
+from nodewake.models.forecast.worker import Worker
 from nodewake.models.health.norms import HealthNorms
 from nodewake.models.incidents.norms import IncidentNorms
 from nodewake.models.stream.snapshots import Layout, Snapshots
@@ -53,7 +54,7 @@ def test_a_loaded_model_gives_the_same_bits(watch, folder):
     loaded = load_watch(folder, CPU)
     for name in ("id", "layout", "tick_s", "timezone", "horizon", "trained_until"):
         assert getattr(loaded.forecaster, name) == getattr(watch.forecaster, name)
-    found, expected = (each.forecaster.advance(None, waves(100))[1] for each in (loaded, watch))
+    found, expected = (Worker.of(each.forecaster).advance(None, waves(100))[1] for each in (loaded, watch))
     for name in ("value", "low", "high"):
         np.testing.assert_array_equal(getattr(found, name), getattr(expected, name))
     for name in ("health", "incidents"):
@@ -65,7 +66,7 @@ def test_a_folder_of_version_2_still_gives_the_forecasts_it_gave_when_saved():
     # Users have folders like this one. If a change breaks it, make a new format version; do not save it anew.
     loaded = load_watch(Path(__file__).parent / "version-2", CPU).forecaster
     assert loaded.id == "69bf8833cdb0"
-    forecasts = loaded.advance(None, waves(30)[np.arange(30) % 7 < 4])[1]
+    forecasts = Worker.of(loaded).advance(None, waves(30)[np.arange(30) % 7 < 4])[1]
     found = [band[-1, 1, 0] for band in (forecasts.low, forecasts.value, forecasts.high)]
     saved = [[1.8665, 1.6174, 1.0973, 1.2679], [3.0992, 3.0129, 2.5189, 2.5209], [4.4467, 4.4644, 3.9874, 3.7617]]
     np.testing.assert_allclose(found, saved, atol=2e-4)

@@ -11,9 +11,12 @@ CALENDAR = Calendar(Fraction(3600), "UTC", 24, (0,))
 
 def last_weeks_error(readings):
     """Of forecasts that are always 0 before their correction, three ticks ahead."""
-    bias, zero = Bias.blank(CALENDAR, (20, 1), horizon=3), np.zeros((20, 1, 3))
-    value = np.stack([bias.correct(tick, reading, zero, zero + 1, CALENDAR) for tick, reading in enumerate(readings)])
-    return np.abs(value[:-3, ..., 2] - readings[3:])[-168:].mean()
+    bias, zero = Bias.blank(CALENDAR, (20, 1), horizon=3), np.zeros((3, 20, 1))
+    slots = (np.arange(len(readings))[:, None] + np.arange(4)) % 24
+    value = np.stack(
+        [bias.correct(tick, slots[tick], readings[tick], zero, zero + 1, CALENDAR) for tick in range(len(readings))]
+    )
+    return np.abs(value[:-3, 2] - readings[3:])[-168:].mean()
 
 
 @pytest.mark.parametrize("habit", [0, 1])

@@ -4,7 +4,7 @@ import torch
 from torchdiffeq import odeint
 
 from nodewake.models.forecast.convolution import EdgeRelation
-from nodewake.models.forecast.flow import Flow
+from nodewake.models.forecast.flow import Flow, steps_over
 from nodewake.models.forecast.graph import Graph
 from nodewake.models.forecast.layers import RELATIONS
 
@@ -17,7 +17,11 @@ def system():
     random = np.random.default_rng(0)
     graph = Graph(*random.integers(SENSORS, size=(2, 20)), random.uniform(0.1, 1, 20))
     near = EdgeRelation(graph, SENSORS).double().requires_grad_(False).operator()
-    return Flow(WIDTH).double().requires_grad_(False), near, torch.rand(SENSORS, 1, WIDTH).double() * 2 - 1
+    return Flow(WIDTH).double().requires_grad_(False), near, torch.rand(1, SENSORS, 1, WIDTH).double() * 2 - 1
+
+
+def flowed_over(gaps, flow, near, hidden):
+    return flow(hidden, torch.tensor(gaps).to(hidden), *steps_over(np.array([gaps])), near)
 
 
 def dopri5(flow, near, hidden, gap):
@@ -30,16 +34,18 @@ def dopri5(flow, near, hidden, gap):
 def test_its_steps_converge_to_dopri5_at_first_order(system):
     flow, near, hidden = system
     exact = dopri5(flow, near, hidden, 16)
-    errors = [(flow(hidden, np.array([16]), near, step) - exact).norm() for step in (0.5, 0.25, 0.125)]
+    errors = [
+        (flow(hidden, torch.tensor([16.0]), round(16 / step), near, step) - exact).norm() for step in (0.5, 0.25, 0.125)
+    ]
     assert -np.diff(np.log2(errors)) == pytest.approx(1, abs=0.1)
 
 
 @pytest.mark.parametrize("gap", [1, 3, 60, 128])
 def test_the_trained_flow_follows_dopri5(forecaster, gap):
-    flow, near = forecaster.members[0].flow, forecaster.members[0].operators()[RELATIONS]
+    flow, near = forecaster.members[0].flow, forecaster.members[0].wiring().operators[RELATIONS]
     torch.manual_seed(0)
-    hidden = torch.rand(len(forecaster.layout.sensors), 1, len(flow.rate)) * 2 - 1
-    flowed = flow(hidden, np.array([gap]), near)
+    hidden = torch.rand(1, len(forecaster.layout.sensors), 1, len(flow.rate)) * 2 - 1
+    flowed = flowed_over([gap], flow, near, hidden)
     assert (flowed - hidden).abs().max() > 0.05
     span = torch.tensor([0.0, gap])
     exact = odeint(
@@ -50,8 +56,8 @@ def test_the_trained_flow_follows_dopri5(forecaster, gap):
 
 def test_each_lane_flows_over_its_own_gap(system):
     flow, near, hidden = system
-    flowed = flow(hidden.repeat(1, 3, 1), np.array([0, 1, 9]), near)
-    alone = torch.cat([hidden, *(flow(hidden, np.array([gap]), near) for gap in (1, 9))], dim=1)
+    flowed = flowed_over([0, 1, 9], flow, near, hidden.repeat(1, 1, 3, 1))
+    alone = torch.cat([hidden, *(flowed_over([gap], flow, near, hidden) for gap in (1, 9))], dim=2)
     torch.testing.assert_close(flowed, alone)
 
 
@@ -60,4 +66,4 @@ def test_the_state_stays_bounded_whatever_the_weights(system, gap):
     flow, near, hidden = system
     flow.rate.fill_(100)
     flow.pull.weight.mul_(100)
-    assert flow(hidden, np.array([gap]), near).abs().max() <= 1 + 1e-9
+    assert flowed_over([gap], flow, near, hidden).abs().max() <= 1 + 1e-9

@@ -11,11 +11,12 @@ from nodewake.models.forecast import training
 from nodewake.models.forecast.course import Course
 from nodewake.models.forecast.graph import Graph
 from nodewake.models.forecast.roads import TICKS_PER_DAY
+from nodewake.models.forecast.worker import Worker
 from nodewake.models.stream.snapshots import Layout
 
 
 def error(forecaster, snapshots):
-    value = forecaster.advance(None, snapshots)[1].value[:-6, :, :, 5]
+    value = Worker.of(forecaster).advance(None, snapshots)[1].value[:-6, :, :, 5]
     return np.abs(value - snapshots.value[6:]).mean(where=snapshots.fresh[6:])
 
 
@@ -24,7 +25,10 @@ def test_with_its_sensors_in_another_order_an_inherited_model_forecasts_the_same
     backwards = snapshots.select(Layout(snapshots.layout.sensors[::-1], ("c0",)))
     heir, _ = train_briefly(backwards[:60], earlier=forecaster, spent=lambda: 2)
     rows = slice(TICKS_PER_DAY + 80, TICKS_PER_DAY + 110)
-    found, expected = heir.advance(None, backwards[rows])[1], forecaster.advance(None, snapshots[rows])[1]
+    found, expected = (
+        Worker.of(heir).advance(None, backwards[rows])[1],
+        Worker.of(forecaster).advance(None, snapshots[rows])[1],
+    )
     np.testing.assert_allclose(found.value[:, ::-1], expected.value, atol=1e-3)
 
 

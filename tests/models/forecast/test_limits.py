@@ -39,7 +39,7 @@ def test_a_given_range_must_name_a_channel(history):
 
 
 def test_only_an_inferred_limit_gives_way_and_only_as_far_as_the_reading(history):
-    latest, bands = np.array([[1.0], [-2], [np.nan], [72]]), np.tile([-5.0, 95], (4, 1, 1))
+    latest = np.array([[1.0], [-2], [np.nan], [72]])
     saturated = history("speed", np.minimum(69 + NOISE, 70))
-    assert Limits.fit(saturated, {}).hold(bands, latest)[:, 0].tolist() == [[0, 70], [-2, 70], [0, 70], [0, 72]]
-    assert Limits.fit(saturated, {"speed": (0, 71)}).hold(bands, latest)[:, 0].tolist() == [[0, 71]] * 4
+    assert np.hstack(Limits.fit(saturated, {}).around(latest)).tolist() == [[0, 70], [-2, 70], [0, 70], [0, 72]]
+    assert np.hstack(Limits.fit(saturated, {"speed": (0, 71)}).around(latest)).tolist() == [[0, 71]] * 4

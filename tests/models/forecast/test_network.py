@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -42,11 +40,11 @@ def test_renumbering_the_sensors_changes_nothing(forecaster, hold, live):
     rows = np.array([[90], [91], [95], [96]])
     inputs = forecaster.encoder.encode(hold(*live), rows, gap=np.array([[0], [1], [4], [1]]))
     by_sensor = ("level", "series", "familiarity", "readings", "curves", "spread")
-    shuffled = replace(inputs, **{name: getattr(inputs, name)[old] for name in by_sensor})
-    hidden, expected = network(network.blank(1), inputs, network.operators())
-    found_hidden, found = renumbered(renumbered.blank(1), shuffled, renumbered.operators())
-    torch.testing.assert_close(found_hidden, hidden[old])
-    torch.testing.assert_close(torch.stack(found), torch.stack(expected)[:, old])
+    shuffled = inputs._replace(**{name: getattr(inputs, name)[..., old] for name in by_sensor})
+    memory, expected = network(network.blank(1), inputs, network.wiring())
+    found_memory, found = renumbered(renumbered.blank(1), shuffled, renumbered.wiring())
+    torch.testing.assert_close(found_memory, (memory.hidden[:, old], memory.averages[..., old]))
+    torch.testing.assert_close(torch.stack(found), torch.stack(expected)[..., old])
 
 
 @pytest.mark.parametrize("horizon", [1, 5, 12, 13, 100, 288, 5000])

@@ -12,6 +12,7 @@ from nodewake.models.forecast.calendar import is_weekend
 from nodewake.models.forecast.descent import Descent
 from nodewake.models.forecast.similarity import similar_sensors
 from nodewake.models.forecast.windows import Windows
+from nodewake.models.forecast.worker import Worker
 
 START = 6_000_000
 
@@ -27,7 +28,7 @@ def test_validation_is_what_the_stream_would_score(hold, train_briefly, monkeypa
     readings = readings + np.random.default_rng(1).normal(0, 10, readings.shape)
     history = hold(tick, readings)
     forecaster, validation = train_briefly(history, horizon=2, spent=lambda: 0)
-    value = forecaster.advance(None, history[300:])[1].value[:, :, 0]
+    value = Worker.of(forecaster).advance(None, history[300:])[1].value[:, :, 0]
     for ahead in (1, 2):
         issued, came = slice(-validation.snapshots, -ahead), readings[ahead - validation.snapshots :]
         assert validation.last_value_mae[0, ahead - 1] == pytest.approx(
@@ -54,8 +55,8 @@ def test_targets_are_fresh_readings_on_the_very_tick(forecaster, hold, live):
     assert windows.at(np.array([[3, 1], [4, 2]]), skipped=1).inputs.gap.tolist() == [[4, 0], [1, 1]]
     window = windows.at(np.array([[0], [1], [2], [3]]))
     assert window.inputs.gap.ravel().tolist() == [0, 1, 1, 3]
-    assert window.came[0, 0, 0, 0].tolist() == [1, 0, 0, 0, 1, 1, 0, 0, 0, 0, 0, 0]
-    assert window.change[1, 0, 0, 0, :6].numpy() * scaling.scale[1, 0] == pytest.approx([1, 2, 0, 0, 5, 6], abs=1e-4)
+    assert window.came[0, 0, 0, :, 0].tolist() == [1, 0, 0, 0, 1, 1, 0, 0, 0, 0, 0, 0]
+    assert window.change[0, 0, 0, :6, 1].numpy() * scaling.scale[1, 0] == pytest.approx([1, 2, 0, 0, 5, 6], abs=1e-4)
 
 
 @pytest.mark.parametrize("start", [0, 0.7])
@@ -83,7 +84,7 @@ def test_with_no_time_left_it_is_the_last_value(hold, train_briefly):
     forecaster, validation = train_briefly(history, spent=lambda: 1.5)
     np.testing.assert_array_equal(validation.mae, validation.last_value_mae)
     assert validation.no_better == ("c0",)
-    forecasts = forecaster.advance(None, history[:3])[1]
+    forecasts = Worker.of(forecaster).advance(None, history[:3])[1]
     np.testing.assert_allclose(forecasts.value, history.value[:3, ..., None].repeat(12, -1), atol=1e-3)
     assert (forecasts.high - forecasts.low)[..., -1].mean() > 2 * (forecasts.high - forecasts.low)[..., 0].mean()
 
@@ -94,7 +95,7 @@ def test_endless_time_on_little_data_ends_and_does_not_overfit(hold, train_brief
     forecaster, _ = train_briefly(hold(tick[:100], noise[:100]), spent=lambda: 0, report=reports.append)
     assert reports[-1].done == 1
     # Nothing forecasts white noise better than its mean does.
-    value = forecaster.advance(None, hold(tick[100:], noise[100:]))[1].value[:-1, :, 0, 0]
+    value = Worker.of(forecaster).advance(None, hold(tick[100:], noise[100:]))[1].value[:-1, :, 0, 0]
     assert np.abs(value - noise[101:]).mean() < 1.05 * np.abs(noise[101:]).mean()
 
 
@@ -111,7 +112,7 @@ def test_awkward_channels_at_any_tick(hold, train_briefly, tick_s):
     forecaster, validation = train_briefly(history, horizon=3, looks=80, timezone="Europe/Berlin")
     assert (validation.mae[:2].mean(1) < 0.95 * validation.last_value_mae[:2].mean(1)).all()
     assert np.isnan(validation.mae[2]).all()
-    forecasts = forecaster.advance(None, history[-20:])[1]
+    forecasts = Worker.of(forecaster).advance(None, history[-20:])[1]
     assert np.isfinite([forecasts.low, forecasts.high]).all()
     assert ((forecasts.low <= forecasts.value) & (forecasts.value <= forecasts.high)).all()
     assert forecasts.value[:, 1, :2] == pytest.approx(7, rel=1e-3)
@@ -158,7 +159,7 @@ def test_it_follows_the_season_up_to_a_day_ahead(hold, train_briefly, horizon):
     for without in ((), (Part.RECENT,)):
         architecture = Architecture(32, 16, 8, 8, without)
         forecaster, _ = train_briefly(history, horizon=horizon, looks=200, architecture=architecture)
-        value = forecaster.advance(None, live[-10 * 24 :])[1].value[5 * 24 : -horizon, :, 0]
+        value = Worker.of(forecaster).advance(None, live[-10 * 24 :])[1].value[5 * 24 : -horizon, :, 0]
         came = np.lib.stride_tricks.sliding_window_view(load[1 - 5 * 24 :], horizon, axis=0)
         errors.append(np.abs(value - came).mean())
     assert errors[0] < 0.7 * errors[1]
@@ -171,9 +172,12 @@ def test_further_members_learn_from_the_held_out_end_too(hold, train_briefly, mo
     history = hold(START + np.arange(100), np.random.default_rng(0).normal(size=(100, 4)))
     forecaster, _ = train_briefly(history, members=3, spent=lambda: 0)
     assert lengths == [76, 100, 100]
-    each = [replace(forecaster, members=[member]).advance(None, history[:5])[1].value for member in forecaster.members]
+    each = [
+        Worker.of(replace(forecaster, members=[member])).advance(None, history[:5])[1].value
+        for member in forecaster.members
+    ]
     assert len({value.tobytes() for value in each}) == 3
-    np.testing.assert_allclose(forecaster.advance(None, history[:5])[1].value, np.mean(each, 0), atol=1e-5)
+    np.testing.assert_allclose(Worker.of(forecaster).advance(None, history[:5])[1].value, np.mean(each, 0), atol=1e-5)
 
 
 def test_a_tick_of_a_day_knows_its_weekends(hold, train_briefly):
