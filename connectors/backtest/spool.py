@@ -1,11 +1,13 @@
 """A recording's snapshots on disk, so that a backtest can look a day back and a day ahead without holding them."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nodewake.models.arrays import Ints
 from nodewake.models.backtest.truth import Truth
 from nodewake.models.forecast.calendar import Calendar
 from nodewake.models.stream.snapshots import Layout, Snapshots
@@ -29,8 +31,15 @@ class Spool:
         self.rows += len(chosen)
 
     def truth(self, timing: Timing, calendar: Calendar) -> Truth:
-        def mapped(name: str, *shape: int) -> NDArray[Any]:
-            return np.asarray(np.memmap(self.folder / name, PARTS[name], "r", shape=(self.rows, *shape)))
+        latest, fresh = (_Stored(self.folder / name, (self.rows, *self.layout.shape)) for name in ("value", "fresh"))
+        return Truth(self.layout, timing, calendar, np.fromfile(self.folder / "tick", PARTS["tick"]), latest, fresh)
 
-        cells = self.layout.shape
-        return Truth(self.layout, timing, calendar, mapped("tick"), mapped("value", *cells), mapped("fresh", *cells))
+
+@dataclass(frozen=True)
+class _Stored:
+    path: Path
+    shape: tuple[int, ...]
+
+    def __getitem__(self, row: Ints) -> NDArray[Any]:
+        # Mapped anew each time: every page that a lasting map had touched would count as the process's memory.
+        return np.asarray(np.memmap(self.path, PARTS[self.path.name], "r", shape=self.shape)[row])

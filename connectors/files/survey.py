@@ -24,9 +24,9 @@ ODD_MULTIPLIER = 0x4F1BBCDCBFA53E0B  # 2**63 over the golden ratio
 
 def survey_layout(recording: Recording, channel: str | None) -> Layout:
     """Sorted, so that the order of files and rows has no say. Without `channel`, every field of numbers is one."""
-    numbers, others, sensors = Counter[str](), Counter[str](), set[str]()
+    numbers, others, sensors = Counter[str](), Counter[str](), pa.array([], pa.string())
     for records in chain.from_iterable(recording.batches()):
-        sensors.update(pc.unique(records["sensor"]).to_pylist())
+        sensors = _with_new(sensors, records["sensor"])
         for name in fields_of(records.column_names):
             values = as_numbers(records[name], name)
             numbers[name] += int(np.isfinite(values).sum())
@@ -36,7 +36,7 @@ def survey_layout(recording: Recording, channel: str | None) -> Layout:
         raise InputError(f"{recording.name} has no column of numbers.")
     if channel and channel.lower() not in map(str.lower, channels):
         raise InputError(f"{recording.name} has no column of numbers named {channel}.{suggestion(channel, channels)}")
-    return Layout(tuple(sorted(sensors)), (channel,) if channel else tuple(channels))
+    return Layout(tuple(sorted(sensors.to_pylist())), (channel,) if channel else tuple(channels))
 
 
 def survey_tick(recording: Recording) -> Fraction:
@@ -56,20 +56,26 @@ def survey_tick(recording: Recording) -> Fraction:
 
 def _gaps(recording: Recording) -> Iterator[tuple[Ints, Ints]]:
     """The times between each sensor's successive stamps, each with a lot: a hash of its sensor and its end."""
-    last_us: dict[str, int] = {}
+    known = pa.array([], pa.string())
+    last_us = hashes = np.empty(0, np.int64)  # [known sensor]
     for tables in recording.batches():
         records = pa.concat_tables(table.select(["sensor", "time"]) for table in tables)
-        coded = records["sensor"].combine_chunks().dictionary_encode()
-        names, sensor, time_us = coded.dictionary.to_pylist(), coded.indices.to_numpy(), records["time"].to_numpy()
+        known = _with_new(known, records["sensor"])
+        new = np.array([crc32(name.encode()) for name in known[len(hashes) :].to_pylist()], np.int64)
+        hashes, last_us = np.append(hashes, new), np.append(last_us, np.full(len(new), NEVER))
+
+        sensor, time_us = pc.index_in(records["sensor"], known).to_numpy(), records["time"].to_numpy()
         order = np.lexsort((time_us, sensor))
         sensor, time_us = sensor[order], time_us[order]
-        firsts = np.flatnonzero(np.diff(sensor, prepend=-1))
-        before_us = np.roll(time_us, 1)
-        before_us[firsts] = [last_us.get(name, NEVER) for name in names]
-        last_us.update(zip(names, np.maximum.reduceat(time_us, firsts).tolist(), strict=True))
-        lots = _mixed(_mixed(time_us) + np.array([crc32(name.encode()) for name in names])[sensor])
+        before_us = np.where(np.diff(sensor, prepend=-1) == 0, np.roll(time_us, 1), last_us[sensor])
+        np.maximum.at(last_us, sensor, time_us)
         kept = (before_us != NEVER) & (before_us < time_us)
-        yield (time_us - before_us)[kept], lots[kept]
+        yield (time_us - before_us)[kept], _mixed(_mixed(time_us) + hashes[sensor])[kept]
+
+
+def _with_new(known: pa.Array, names: pa.ChunkedArray) -> pa.Array:
+    """The known names keep their places."""
+    return pa.concat_arrays([known, pc.unique(names.filter(pc.invert(pc.is_in(names, known))))])
 
 
 def _mixed(numbers: Ints) -> Ints:

@@ -1,5 +1,6 @@
 """The forecasts that anyone could make. Each is [time, ahead, sensor, channel], from what was known when issued."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,11 +15,11 @@ LAST_VALUE, DAILY_PROFILE, YESTERDAY = NAIVE = "last value", "daily profile", "y
 @dataclass(frozen=True)
 class DailyProfile:
     calendar: Calendar
-    usual: Floats  # [weekday, slot, sensor, channel], in the readings' units
+    usual: Callable[[Ints, Ints], Floats]  # of weekdays and slots: [..., sensor, channel], in the readings' units
 
     def forecast(self, issued: Ints, horizon: int) -> Floats:
         day, slot = self.calendar.locate(due(issued, horizon))
-        return self.usual[weekday_of(day), slot]
+        return self.usual(weekday_of(day), slot)
 
 
 def last_value(truth: Truth, issued: Ints, horizon: int) -> Floats:

@@ -1,6 +1,8 @@
 """One forecaster's errors, summed as its forecasts go by."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -42,10 +44,13 @@ class Scorecard:
         self._by_horizon, self._by_sensor, self._by_hour = (
             np.zeros((TERMS, size, channels)) for size in (horizon, sensors, HOURS)
         )
-        # The last forecasts for the full horizon that fall within the recording: their ticks of issue, and their
-        # value, low and high as [3, time, sensor, channel].
+        # The ticks of issue of the last forecasts for the full horizon that fall within the recording.
         self.traced = truth.tick[: np.searchsorted(truth.tick, truth.tick[-1] - horizon, side="right")][-TRACED_ROWS:]
-        self.trace = np.full((3, len(self.traced), sensors, channels), np.nan, np.float32)
+
+    @cached_property
+    def trace(self) -> Floats:
+        """The value, low and high of those traced, as [3, time, sensor, channel]. Naive forecasts need none."""
+        return np.full((3, len(self.traced), *self.truth.layout.shape), np.nan, np.float32)
 
     @property
     def overall(self) -> Errors:  # [channel]
@@ -78,7 +83,7 @@ class Scorecard:
 
 def portions(times: int, truth: Truth, horizon: int) -> list[slice]:
     """Of that many times of issue, each small enough to score at once."""
-    step = max(1, CELLS_AT_ONCE // (horizon * truth.latest[0].size))
+    step = max(1, CELLS_AT_ONCE // (horizon * math.prod(truth.layout.shape)))
     return [slice(start, start + step) for start in range(0, times, step)]
 
 

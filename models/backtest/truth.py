@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nodewake.models.arrays import Bools, Floats, Ints
 from nodewake.models.forecast.calendar import DAY_S, Calendar
@@ -11,16 +13,22 @@ from nodewake.models.stream.snapshots import Layout
 from nodewake.models.stream.timing import Timing
 
 
+class Rows(Protocol):
+    """An array of which only a few rows are looked at together, so that it may lie on disk."""
+
+    def __getitem__(self, row: Ints, /) -> NDArray[Any]: ...
+
+
 @dataclass(frozen=True)
 class Truth:
-    """A recording's snapshots. Only a few rows are looked at together, so the arrays may lie on disk."""
+    """A recording's snapshots."""
 
     layout: Layout
     timing: Timing
     calendar: Calendar
     tick: Ints  # [row], rising
-    latest: Floats  # [row, sensor, channel], NaN when there is no reading since the restart
-    fresh: Bools  # [row, sensor, channel]
+    latest: Rows  # [row, sensor, channel], NaN when there is no reading since the restart
+    fresh: Rows  # [row, sensor, channel]
 
     @property
     def tick_s(self) -> Fraction:

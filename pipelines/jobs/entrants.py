@@ -9,6 +9,7 @@ import numpy as np
 
 from nodewake.connectors.model_folder import FORECAST, kind_of
 from nodewake.connectors.readings.records import UNNAMED_CHANNEL
+from nodewake.models.arrays import Floats, Ints
 from nodewake.models.backtest.findings import duration
 from nodewake.models.backtest.naive import NAIVE, DailyProfile
 from nodewake.models.backtest.overlap import Overlap
@@ -41,12 +42,15 @@ class Entrants:
     @property
     def profile(self) -> DailyProfile | None:
         """That of the first model that knows a daily pattern."""
-        for each in self.forecasters.values():
-            scaling, calendar = each.encoder.scaling, each.encoder.calendar
-            if calendar.weekdays:
-                usual = scaling.centre + scaling.scale * each.encoder.profile.table[..., 0].cpu().numpy()
-                return DailyProfile(calendar, self.overlap.pick(usual, each.layout))
-        return None
+        first = next((each for each in self.forecasters.values() if each.encoder.calendar.weekdays), None)
+        if first is None:
+            return None
+        scaling, scaled = first.encoder.scaling, first.encoder.profile.table[..., 0].cpu().numpy()
+
+        def usual(weekday: Ints, slot: Ints) -> Floats:
+            return self.overlap.pick(scaling.centre + scaling.scale * scaled[weekday, slot], first.layout)
+
+        return DailyProfile(first.encoder.calendar, usual)
 
     def notes(self) -> list[str]:
         """What the comparison leaves out of each model."""

@@ -113,7 +113,7 @@ def test_yesterday_never_reads_past_the_time_of_issue_or_out_of_a_silence():
 
 def test_the_profile_is_that_of_the_time_forecast_and_stands_in_for_yesterday():
     usual = np.tile((np.arange(24) + 100.0 * (np.arange(7)[:, None] >= 5))[..., None, None], LAYOUT.shape)
-    profile, tick = DailyProfile(CALENDAR, usual), hours_from("2026-01-09", 40)  # from a Friday
+    profile, tick = DailyProfile(CALENDAR, lambda *when: usual[when]), hours_from("2026-01-09", 40)  # from a Friday
     assert profile.forecast(tick[22:23], 3)[0, :, 0, 0].tolist() == [23, 100, 101]
     contest = contest_of(truth_of(tick, profile.forecast(tick - 1, 1)[:, 0]), profile)
     on_saturday = np.isin(due(tick, HORIZON), tick[24:]).sum() / np.isin(due(tick, HORIZON), tick).sum()
