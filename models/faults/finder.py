@@ -1,23 +1,27 @@
 """Follows a stream of snapshots, and reports each fault once."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache, partial
 from itertools import pairwise
 
 import numpy as np
 
+from nodewake.models.arrays import Bools
 from nodewake.models.faults.detection.baseline import BASELINE_FRAMES, LIVE_PU
 from nodewake.models.faults.detection.event import MAX_EVENT_FRAMES
+from nodewake.models.faults.detection.intake import Intake, switch_layout
 from nodewake.models.faults.detection.state import FaultState, Finding
-from nodewake.models.faults.detection.topology import Topologies, switch_layout
+from nodewake.models.faults.detection.topology import Topologies
 from nodewake.models.faults.detection.tracker import Tracker
-from nodewake.models.faults.detection.trigger import MEMORY_FRAMES, jumps
+from nodewake.models.faults.detection.trigger import MEMORY_FRAMES, UNWATCHED, jumps
 from nodewake.models.faults.fault import Fault
 from nodewake.models.faults.locator import Locator, Ranker
 from nodewake.models.faults.physics.grid import Grid
 from nodewake.models.faults.physics.probes import Sensor
-from nodewake.models.stream.snapshots import Snapshots
-from nodewake.models.stream.ticks import US
+from nodewake.models.stream.snapshots import LAYOUTS, Snapshots
+from nodewake.models.stream.ticks import span_us
 
 KEPT_FRAMES = max(MEMORY_FRAMES, BASELINE_FRAMES, MAX_EVENT_FRAMES)
 FRAMES_AT_ONCE = 1024  # keeps the trigger's arrays in the processor's cache
@@ -30,6 +34,8 @@ class FaultFinder:
     def __init__(self, grid: Grid, sensors: Sequence[Sensor], ranker: Ranker | None = None) -> None:
         self._topologies = Topologies(grid, sensors, lambda switched: Locator(switched, sensors, ranker))
         self._probes = self._topologies.probes
+        self._intake = lru_cache(LAYOUTS)(partial(Intake, grid, self._probes))
+        self._channel = np.where(self._probes.is_current, UNWATCHED, self._probes.cell % self._probes.layout.shape[1])
         self.layout = self._probes.layout | switch_layout(grid)
         self.assumptions = grid.assumptions
         self.id = f"locator-{_digest(grid, sensors)}-{ranker.id}" if ranker else f"physics-{_digest(grid, sensors)}"
@@ -53,7 +59,7 @@ class FaultFinder:
     def why_blind(self, snapshots: Snapshots) -> str | None:
         """Why no fault could show in snapshots like these, if none could."""
         snapshots = snapshots.select(self._probes.layout)
-        magnitude_pu = self._probes.read(snapshots)[0][:, ~self._probes.is_current]
+        magnitude_pu = self._intake(snapshots.layout).phasors(snapshots).magnitude_pu[:, ~self._probes.is_current]
         if not snapshots.fresh.any() or (magnitude_pu > LIVE_PU).any():
             return None
         if np.isnan(magnitude_pu).all():
@@ -64,39 +70,44 @@ class FaultFinder:
         return FaultState.blank(len(self._probes.cell))
 
     def _advance(self, tracker: Tracker, state: FaultState, snapshots: Snapshots) -> None:
-        starts = {*np.flatnonzero(snapshots.restart).tolist(), *range(0, len(snapshots), FRAMES_AT_ONCE)}
+        starts = {*snapshots.restart.nonzero()[0].tolist(), *range(0, len(snapshots), FRAMES_AT_ONCE)}
         for start, stop in pairwise([*sorted(starts), len(snapshots)]):
             if snapshots.restart[start]:
                 tracker.interrupt(len(state.time_us) - 1)
                 state.keep(slice(0))
                 state.sag = None
-            self._follow(tracker, state, snapshots[start:stop])
+            self._follow(tracker, state, snapshots if len(starts) == 1 else snapshots[start:stop])
             state.keep(slice(-KEPT_FRAMES, None))
 
     def _follow(self, tracker: Tracker, state: FaultState, snapshots: Snapshots) -> None:
-        time_us, voltage = snapshots.time_us, ~self._probes.is_current
-        magnitude_pu, angle_rad = self._probes.read(snapshots.select(self._probes.layout))
-        measured = np.isfinite(magnitude_pu[:, voltage]).any(axis=1)
-        row = len(state.time_us) - 1
-        state.extend(time_us[measured], magnitude_pu[measured], angle_rad[measured])
-        channel = self._probes.cell[voltage] % len(self._probes.layout.channels)
-        jumped = jumps(state.time_us, state.magnitude_pu[:, voltage], state.angle_rad[:, voltage], channel).tolist()
-
-        closed, reported = self._topologies.read(snapshots)
+        intake, time_us, kept = self._intake(snapshots.layout), snapshots.time_us, len(state.time_us)
+        magnitude_pu, angle_rad, measured = intake.phasors(snapshots)
+        frames = measured.nonzero()[0]
+        state.extend(time_us[frames], magnitude_pu.take(frames, axis=0), angle_rad.take(frames, axis=0))
+        jumped = np.zeros(len(snapshots), bool)
+        jumped[frames] = jumps(state.time_us, state.magnitude_pu, state.angle_rad, self._channel, kept)
         state.closed = state.closed or self._topologies.grid.closed
-        switched = np.any(closed != np.vstack([state.closed, closed[:-1]]), axis=1)
-        silence_us = float(SILENT_TICKS * snapshots.tick_s * US)
-        steps = (column.tolist() for column in (time_us, measured, switched, reported.any(axis=1)))
-        for index, (now_us, is_frame, has_switched, tracker.switches_report) in enumerate(zip(*steps, strict=True)):
-            if has_switched:
+        closed, moved, reported = intake.switches(snapshots, state.closed)
+
+        for index in _eventful(state, jumped | moved):
+            now_us, row = int(time_us[index]), kept - 1 + int(frames.searchsorted(index))  # of the frame before
+            state.switches_report = bool(reported[index])
+            if moved[index]:
                 state.switched_us = now_us
-            if (state.event or state.sag) and now_us - state.time_us[row] > silence_us:
+            if (state.event or state.sag) and now_us - state.time_us[row] > span_us(SILENT_TICKS, snapshots.tick_s):
                 tracker.interrupt(row)
-            if is_frame:
-                row += 1
-                tracker.take(row, jumped[row])
-            if has_switched:  # only now, since an event is located on the grid as it stood before
+            if measured[index]:
+                tracker.take(row + 1, bool(jumped[index]))
+            if moved[index]:  # only now, since an event is located on the grid as it stood before
                 state.closed = tuple(closed[index].tolist())
+
+
+def _eventful(state: FaultState, notable: Bools) -> Iterator[int]:
+    """The snapshots that are notable, or that come while the state follows an event or a sag."""
+    index, stops = 0, [*notable.nonzero()[0].tolist(), len(notable)]
+    while (index := index if state.event or state.sag else stops[bisect_left(stops, index)]) < len(notable):
+        yield index
+        index += 1
 
 
 def _digest(grid: Grid, sensors: Sequence[Sensor]) -> str:

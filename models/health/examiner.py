@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
-from nodewake.models.arrays import Bools, Ints
+from nodewake.models.arrays import Bools, Floats, Ints
 from nodewake.models.health.drift import Drift, ticks_per_hour
 from nodewake.models.health.norms import HealthNorms, fresh_values, heard_sensors
 from nodewake.models.health.repeats import Repeats
@@ -56,29 +57,32 @@ class Examiner:
 
     def advance(self, state: HealthState, snapshots: Snapshots) -> tuple[Snapshots, list[Trouble]]:
         """Also returns the snapshots, in which whatever is bad has not been heard."""
-        measuring, known = np.flatnonzero(~self.layout.is_switch), tuple(map(slice, self._known_shape))
-        heard, value = heard_sensors(snapshots)[:, measuring], fresh_values(snapshots)
-        bad, messages = np.zeros_like(snapshots.fresh), list[Trouble]()
-        for row, tick in enumerate(snapshots.tick.tolist()):
-            state.tick, verdict = tick, np.zeros_like(state.verdict)
-            state.silence.skip_to(tick)
+        tick, measuring = np.array(snapshots.tick, np.int64), self._measuring
+        heard = heard_sensors(snapshots).take(measuring, axis=1)
+        bad, overdue = np.zeros(snapshots.fresh.shape, bool), np.zeros(heard.shape, bool)
+        value = fresh_values(snapshots)[:, *self._known] if self.norms else None
+        row, messages = 0, list[Trouble]()
+        while row < len(tick):
+            state.silence.skip_to(int(tick[row]))
             messages += _report_feed(state, snapshots.tick_s)
-            frozen = self.norms is not None and state.repeats.hear(tick, value[row][known], self.norms.repeats)
-            if heard[row].any() and not frozen:
-                state.silence.hear(tick, heard[row])
-                messages += _report_feed(state, snapshots.tick_s)
-            if self.norms:
-                hour_ticks = ticks_per_hour(snapshots.tick_s)
-                news = np.where(frozen, np.nan, value[row][known])
-                state.drift.hear(tick, news, state.repeats.stuck, self.norms.drift, hour_ticks)
-                verdict[known] = np.where(state.repeats.stuck, STUCK, DRIFTING * state.drift.drifting)
-            bad[row] = verdict.astype(bool) | (frozen and state.silence.quiet)
-            bad[row, measuring[state.silence.overdue]] = True
-            verdict[measuring[state.silence.silent]] = SILENT
-            changed, state.verdict = np.flatnonzero((verdict != state.verdict).any(axis=1)), verdict
-            for sensor in changed.tolist():
-                messages += self._report(state, sensor, snapshots)
-        return _masked(snapshots, bad & ~self.layout.is_state), messages
+            # Values are judged a snapshot at a time. Silence alone is followed until there is news.
+            rows = slice(row, row + 1 if self.norms else None)
+            frozen = value is not None and self._hear_values(state, int(tick[row]), value[row], snapshots.tick_s)
+            if frozen:
+                heard[row] = False
+            count, changed = state.silence.hear(tick[rows], heard[rows], overdue[rows])
+            row += count
+            state.tick = int(tick[row - 1])
+            messages += _report_feed(state, snapshots.tick_s)
+            if changed or self.norms:
+                verdict = np.zeros(self.layout.shape, np.int8)
+                verdict[self._known] = np.where(state.repeats.stuck, STUCK, DRIFTING * state.drift.drifting)
+                bad[row - 1] = (frozen and state.silence.quiet) or verdict
+                verdict[measuring[state.silence.silent]] = SILENT
+                messages += self._revise(state, verdict, snapshots)
+        if np.count_nonzero(overdue):
+            bad[:, measuring] |= overdue[..., None]
+        return _masked(snapshots, bad), messages
 
     def wait(self, state: HealthState, lull: Lull) -> list[Trouble]:
         if lull.after_tick == state.tick:  # Otherwise it has overtaken a snapshot, or fallen behind one.
@@ -88,6 +92,27 @@ class Examiner:
     @property
     def _known_shape(self) -> tuple[int, ...]:
         return self.norms.shape if self.norms else (0, 0)
+
+    @cached_property
+    def _known(self) -> tuple[slice, ...]:
+        return tuple(map(slice, self._known_shape))
+
+    @cached_property
+    def _measuring(self) -> Ints:
+        return np.flatnonzero(~self.layout.is_switch)
+
+    def _hear_values(self, state: HealthState, tick: int, value: Floats, tick_s: Fraction) -> bool:
+        """True if the snapshot only repeats the whole feed."""
+        assert self.norms
+        frozen = state.repeats.hear(tick, value, self.norms.repeats)
+        news = np.full_like(value, np.nan) if frozen else value
+        state.drift.hear(tick, news, state.repeats.stuck, self.norms.drift, ticks_per_hour(tick_s))
+        return frozen
+
+    def _revise(self, state: HealthState, verdict: Ints, snapshots: Snapshots) -> Iterator[Trouble]:
+        changed, state.verdict = (verdict != state.verdict).nonzero()[0], verdict
+        for sensor in dict.fromkeys(changed.tolist()):
+            yield from self._report(state, sensor, snapshots)
 
     def _report(self, state: HealthState, sensor: int, snapshots: Snapshots) -> Iterator[Trouble]:
         verdict, earlier = state.verdict[sensor], state.troubles.get(sensor)
@@ -131,7 +156,8 @@ def _resolved(trouble: Trouble, outcome: Outcome) -> Trouble:
 
 
 def _masked(snapshots: Snapshots, bad: Bools) -> Snapshots:
-    if not bad.any():
+    if not np.count_nonzero(bad):
         return snapshots
+    bad = bad & ~snapshots.layout.is_state
     value, age_s = np.where(bad, np.nan, snapshots.value), np.where(bad, np.inf, snapshots.age_s)
     return replace(snapshots, value=value, fresh=snapshots.fresh & ~bad, age_s=age_s)

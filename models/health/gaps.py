@@ -7,14 +7,12 @@ from fractions import Fraction
 
 import numpy as np
 
-from nodewake.models.arrays import Bools, Floats, Ints
+from nodewake.models.arrays import Floats, Ints
+from nodewake.models.health.rounds import MARGIN, Columns
 
-MARGIN = 3
-HALF_LIFE_REPORTS = 128
 ONE_IN = 500  # A gap that is rarer than this in the history was an outage.
 SHORTEST_SILENCE_S = 5
 # Until a reporter's habits are known, only a very long pause is a silence.
-REPORTS_TO_KNOW = 40
 STRANGERS_SILENCE_S, STRANGERS_SILENCE_TICKS = 3600, 60
 
 
@@ -42,12 +40,5 @@ class Gaps:
         return Gaps(np.zeros(len(usual)), np.zeros(len(usual)), np.zeros(len(usual), np.int64), least, strangers)
 
     @property
-    def limit(self) -> Floats:
-        """[reporter], the longest gap that is not a silence."""
-        return np.maximum(MARGIN * self.second, np.where(self.reports < REPORTS_TO_KNOW, self.strangers, self.least))
-
-    def note(self, gap: Floats | int, ended: Bools | bool) -> None:
-        length, fading = gap * ended, np.where(ended, 0.5 ** (1 / HALF_LIFE_REPORTS), 1)
-        self.second = np.maximum(self.second * fading, np.minimum(self.longest, length))
-        self.longest = np.maximum(self.longest * fading, length)
-        self.reports += ended
+    def columns(self) -> Columns:
+        return self.longest, self.second, self.reports, self.least, self.strangers

@@ -14,11 +14,11 @@ import numpy as np
 
 from nodewake.models.arrays import Bools, Floats, Ints
 from nodewake.models.health.gaps import Gaps, usual_gap
+from nodewake.models.health.rounds import QUIET_TICKS, follow, is_long
 from nodewake.models.stream.ticks import NEVER
 
 SILENT_ROUNDS = 12
-QUIET_TICKS = 6
-DELAY_MARGIN, DELAY_FADES_PER_SNAPSHOT = 2, 1 / 8
+DELAY_MARGIN = 2
 
 
 def fit_gaps(tick: Ints, heard: Bools) -> tuple[Floats, Floats]:
@@ -63,38 +63,20 @@ class Silence:
 
     def skip_to(self, tick: int) -> None:
         """The next snapshot is at this tick."""
-        self.quiet |= self._is_long(tick - self.feed_tick)
+        self.quiet |= is_long(self.feed_gaps.columns, tick - self.feed_tick)
 
     def wait_for(self, tick: int) -> None:
         """By the wall clock, the next snapshot is at this tick or later, unless the feed sends in batches."""
         self.awaited_tick = tick
         self.skip_to(tick - round(DELAY_MARGIN * self.delay_ticks))
 
-    def hear(self, tick: int, heard: Bools) -> None:
-        """`heard` is [sensor], and true somewhere."""
-        self.overdue &= ~heard
-        self.silent &= ~heard
-        self.round += np.count_nonzero(heard) / np.count_nonzero(~self.overdue)
-        self.gaps.note(self.round - self.heard_round, heard)
-        self.heard_tick[heard], self.heard_round[heard] = tick, self.round
-        self._hear_feed(tick)
+    def hear(self, tick: Ints, heard: Bools, overdue: Bools) -> tuple[int, bool]:
+        """Takes snapshots from the one that it has skipped to, until there is news, and fills in their `overdue`.
 
-        limit = self.gaps.limit
-        self.overdue |= self.round - self.heard_round > limit
-        if self.overdue.any():
-            # Those that went with the feed are part of its alert, and have their full time again once it is back.
-            with_feed = self.quiet and self.heard_tick <= self.feed_tick + self.feed_gaps.limit
-            self.silent |= self.overdue & np.logical_not(with_feed) & (self.round - self.returned_round > limit)
-
-    def _hear_feed(self, tick: int) -> None:
-        self.delay_ticks = max(self.delay_ticks - DELAY_FADES_PER_SNAPSHOT, self.awaited_tick - tick, 0)
-        self.awaited_tick = NEVER
-        reached = int(_median(self.heard_tick[~self.silent]))
-        if reached > self.feed_tick and not self._is_long(tick - reached):
-            self.feed_gaps.note(tick - self.feed_tick, True)
-            if self.quiet:
-                self.quiet, self.returned_round = False, self.round
-            self.feed_tick = reached
-
-    def _is_long(self, feed_gap_ticks: int) -> bool:
-        return feed_gap_ticks > QUIET_TICKS and bool(feed_gap_ticks > self.feed_gaps.limit[0])
+        Both arrays are [time, sensor]. Returns how many it took, and whether the last one changed `silent`.
+        """
+        sensors = self.heard_tick, self.heard_round, self.overdue, self.silent
+        feed = self.feed_tick, self.quiet, self.round, self.returned_round, float(self.delay_ticks), self.awaited_tick
+        rows, changed, feed = follow(tick, heard, self.gaps.columns, self.feed_gaps.columns, sensors, feed, overdue)
+        self.feed_tick, self.quiet, self.round, self.returned_round, self.delay_ticks, self.awaited_tick = feed
+        return rows, changed

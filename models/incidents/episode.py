@@ -33,7 +33,7 @@ class Member:
         sign = math.copysign(1, self.move)
         normal = max(sign * (self.before + usual - self.usual), min(sign * self.before, sign * usual))
         is_back = sign * reading - normal < BACK_WITHIN * abs(self.move)
-        return replace(self, back=self.back + 1 if is_back else 0)
+        return replace(self, back=self.back + 1 if is_back else 0) if is_back or self.back else self
 
 
 @dataclass

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fractions import Fraction
 
 import numpy as np
 
-from nodewake.models.arrays import Ints
+from nodewake.models.arrays import Floats, Ints
 from nodewake.models.forecast.calendar import Calendar
 from nodewake.models.forecast.forecasts import Forecasts
 from nodewake.models.incidents.episode import Episode
@@ -17,7 +17,7 @@ from nodewake.models.incidents.habits import part_of_day
 from nodewake.models.incidents.incident import Ending, Incident
 from nodewake.models.incidents.norms import IncidentNorms
 from nodewake.models.incidents.outlook import Outlook
-from nodewake.models.incidents.recent import Recent, fresh_readings
+from nodewake.models.incidents.recent import Recent, fresh_readings, pushed
 from nodewake.models.incidents.surprise import judge
 from nodewake.models.stream.snapshots import Layout, Snapshots
 from nodewake.models.stream.ticks import NEVER
@@ -39,9 +39,6 @@ class IncidentState:
         accounted = np.full(len(layout.sensors), NEVER)
         return IncidentState(layout, tick_s, Recent.blank(layout.shape), Outlook.blank(layout.shape), accounted)
 
-    def copy(self) -> IncidentState:
-        return replace(self, accounted=self.accounted.copy(), open=[replace(episode) for episode in self.open])
-
 
 @dataclass(frozen=True)
 class IncidentFinder:
@@ -53,33 +50,32 @@ class IncidentFinder:
     def advance(
         self, state: IncidentState | None, snapshots: Snapshots, forecasts: Forecasts
     ) -> tuple[IncidentState, list[Incident]]:
-        """`forecasts` were issued at these snapshots, which have the model's layout. `state` is left as it was."""
+        """`forecasts` were issued at these snapshots, which have the model's layout. `state` is changed."""
         layout, tick_s = snapshots.layout, snapshots.tick_s
-        state = state.copy() if state else IncidentState.blank(layout, tick_s)
+        state = state or IncidentState.blank(layout, tick_s)
         parts = part_of_day(self.calendar, snapshots.tick, len(self.norms.usual))
-        messages: list[Incident] = []
+        readings, messages = fresh_readings(snapshots, slice(None)), list[Incident]()
         for row, (tick, now_us) in enumerate(zip(snapshots.tick.tolist(), snapshots.time_us.tolist(), strict=True)):
-            other_model = (state.layout, state.tick_s) != (layout, tick_s)
+            other_model = row == 0 and (state.layout, state.tick_s) != (layout, tick_s)
             if other_model or snapshots.restart[row]:
                 ending: Ending = "model" if other_model else "restart"
                 messages += [episode.tell(tick, now_us, ending) for episode in state.open]
                 state = IncidentState.blank(layout, tick_s)
-            messages += self._step(state, snapshots, row, int(parts[row]), tick, now_us)
-            state.outlook = state.outlook.after(forecasts, row)
+            messages += self._step(state, readings[row], int(parts[row]), tick, now_us)
+            state.outlook.add(forecasts, row)
+        state.layout = layout  # An equal one from a checkpoint is slow to compare.
         return state, messages
 
-    def _step(
-        self, state: IncidentState, snapshots: Snapshots, row: int, part: int, tick: int, now_us: int
-    ) -> Iterator[Incident]:
-        habits, neighbours, reading = self.norms.at(part), self.norms.neighbours, fresh_readings(snapshots, row)
+    def _step(self, state: IncidentState, reading: Floats, part: int, tick: int, now_us: int) -> Iterator[Incident]:
+        habits, neighbours = self.norms.at(part), self.norms.neighbours
         ticks = float(tick - state.outlook.issued[0])
         recent = state.recent = state.recent.after(reading, ticks, habits, neighbours)
-        for episode in state.open:
-            state.accounted[episode.sensors] = tick
+        if state.open:
+            state.accounted[[sensor for episode in state.open for sensor in episode.sensors]] = tick
 
         # 1. Sensors that have left the forecast from before some onset join an open incident, or begin one.
         value, low, high = state.outlook.of(tick)
-        onset_ticks = np.append(tick, state.outlook.issued[:-1])
+        onset_ticks = pushed(state.outlook.issued, np.array(tick))
         unaccounted, outside = (onset_ticks[:, None] > state.accounted)[..., None], (reading < low) | (reading > high)
         moves = judge(recent, habits, value)
         size, strength = moves.size * unaccounted, moves.surprise * (unaccounted & outside) / self.norms.threshold

@@ -10,7 +10,7 @@ from statistics import median
 
 import numpy as np
 
-from nodewake.models.arrays import Bools, Floats, Ints
+from nodewake.models.arrays import Floats, Ints
 from nodewake.models.incidents.episode import Episode, Member
 from nodewake.models.incidents.habits import STAY
 from nodewake.models.incidents.incident import Incident
@@ -39,7 +39,7 @@ class Departures:
 
     @cached_property
     def strongest(self) -> Floats:  # [sensor]
-        return np.asarray(self.strength.max((0, 2)))
+        return np.asarray(self.strength.max(0).max(1))
 
     def onset_and_channel(self, sensor: int) -> tuple[int, int]:
         measure = self.strength if self.strongest[sensor] > 1 else self.size
@@ -66,46 +66,50 @@ class Departures:
 def group(departures: Departures, open_episodes: Sequence[Episode], neighbours: Neighbours) -> list[Episode]:
     """Adds members to the open episodes, oldest first, and returns the new ones."""
     strongest = departures.strongest
-    strong = strongest > 1
-    leaving = strong | (departures.size.max((0, 2)) > JOINS)
-    if not (leaving if open_episodes else strong).any():
+    strong = set((strongest > 1).nonzero()[0].tolist())
+    if not (strong or open_episodes):
         return []
-    unheard = np.asarray((departures.recent.held_for[0] >= STAY).all(1))
+    # Sets, so that the work on an incident does not grow with the network.
+    leaving = strong.union((departures.size.max(0) > JOINS).nonzero()[0].tolist())
+    unheard = set((departures.recent.held_for[0] >= STAY).all(1).nonzero()[0].tolist())
+    widespread = max(len(strongest) // 2 + 1, WIDESPREAD_SENSORS)
 
-    def take(episode: Episode, sensors: Bools) -> None:
-        episode.join(
-            [departures.member(sensor) for sensor in _in_order(departures, sensors)], departures.layout.sensors
-        )
-        leaving[sensors] = False
+    def reach(front: set[int], among: set[int]) -> list[int]:
+        is_widespread = len(among) + len(front - among) >= widespread
+        return _in_order(departures, among if is_widespread else _reach(front, among, unheard, neighbours))
+
+    def take(episode: Episode, sensors: list[int]) -> None:
+        episode.join([departures.member(sensor) for sensor in sensors], departures.layout.sensors)
+        leaving.difference_update(sensors)
+        strong.difference_update(sensors)
 
     for episode in open_episodes:
         spreading = departures.onset_tick[0] - episode.onset_tick <= SPREADING_TICKS
-        take(episode, _reach(episode.sensors, leaving & (strong | spreading), unheard, neighbours))
+        if (among := leaving if spreading else strong) and (reached := reach(set(episode.sensors), among)):
+            take(episode, reached)
     new = []
-    while (leaving & strong).any():
-        reached = _reach([int((strongest * leaving).argmax())], leaving, unheard, neighbours)
-        new.append(departures.episode(_in_order(departures, reached)[0]))
-        take(new[-1], reached)
+    for sensor in sorted(strong, key=lambda sensor: (-strongest[sensor], sensor)):
+        if sensor in strong:
+            reached = reach({sensor}, leaving)
+            new.append(departures.episode(reached[0]))
+            take(new[-1], reached)
     return new
 
 
-def _in_order(departures: Departures, sensors: Bools) -> list[int]:
+def _in_order(departures: Departures, sensors: set[int]) -> list[int]:
     """Those that could raise an alert alone come first; then the earliest, and then the strongest."""
     strongest = departures.strongest
     return sorted(
-        np.flatnonzero(sensors).tolist(),
+        sorted(sensors),
         key=lambda sensor: (strongest[sensor] <= 1, -departures.onset_and_channel(sensor)[0], -strongest[sensor]),
     )
 
 
-def _reach(sensors: list[int], leaving: Bools, unheard: Bools, neighbours: Neighbours) -> Bools:
-    """Those of `leaving` that are joined to the sensors: directly, through each other, or past one that is unheard."""
-    front, reached = np.zeros_like(leaving), np.zeros_like(leaving)
-    front[sensors] = True
-    if (front | leaving).sum() >= max(len(leaving) // 2 + 1, WIDESPREAD_SENSORS):
-        return leaving.copy()
-    while front.any():
+def _reach(front: set[int], leaving: set[int], unheard: set[int], neighbours: Neighbours) -> set[int]:
+    """Those of `leaving` that are joined to the front: directly, through each other, or past one that is unheard."""
+    reached: set[int] = set()
+    while front:
         near = neighbours.around(front)
-        front = (near | neighbours.around(near & unheard)) & leaving & ~reached
+        front = ((near | neighbours.around(near & unheard)) & leaving) - reached
         reached |= front
     return reached

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from nodewake.models.arrays import Bools, Floats, Ints
+from nodewake.models.arrays import Floats, Ints
+from nodewake.models.compiled import compiled_exactly
 from nodewake.models.forecast.graph import Graphs
 
 STRONG = 0.5  # of the weight of the strongest learned edge into the same sensor
@@ -32,17 +34,31 @@ class Neighbours:
     def of_sensor(self, sensor: int) -> Ints:
         return self.pairs[1, self._starts[sensor] : self._starts[sensor + 1]]
 
-    def around(self, chosen: Bools) -> Bools:
-        """[sensor], true for the chosen ones and their neighbours."""
-        return np.logical_or.reduceat(chosen[self.pairs[1]], self._starts[:-1])
+    def around(self, sensors: Iterable[int]) -> set[int]:
+        """These and their neighbours."""
+        return set().union(*[self._lists[sensor] for sensor in sensors])
 
     def mean(self, cells: Floats) -> Floats:
         """[sensor, channel], over each sensor's neighbours."""
-        total = np.add.reduceat(cells.take(self.pairs[1], axis=0), self._starts[:-1])
-        mean: Floats = total / np.diff(self._starts)[:, None].astype(cells.dtype)
+        mean = np.empty(cells.shape, cells.dtype)
+        _average(cells, self._starts, self.pairs[1], mean)
         return mean
+
+    @cached_property
+    def _lists(self) -> list[list[int]]:
+        return [self.of_sensor(sensor).tolist() for sensor in range(len(self._starts) - 1)]
 
     @cached_property
     def _starts(self) -> Ints:
         starts: Ints = np.r_[0, np.bincount(self.pairs[0]).cumsum()]
         return starts
+
+
+@compiled_exactly
+def _average(cells: Floats, starts: Ints, neighbour: Ints, mean: Floats) -> None:
+    for sensor in range(len(cells)):
+        for channel in range(cells.shape[1]):
+            total = 0.0
+            for pair in range(starts[sensor], starts[sensor + 1]):
+                total += cells[neighbour[pair], channel]
+            mean[sensor, channel] = total / (starts[sensor + 1] - starts[sensor])

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nodewake.models.arrays import Floats, Ints
 from nodewake.models.incidents.habits import STAY, Habits
@@ -56,12 +58,12 @@ class Recent:
         )
 
 
-def pushed(rows: Floats, newest: Floats) -> Floats:
+def pushed(rows: NDArray[Any], newest: NDArray[Any]) -> NDArray[Any]:
     """Without the oldest."""
     return np.concatenate([newest[None], rows[:-1]], dtype=rows.dtype)
 
 
-def fresh_readings(snapshots: Snapshots, row: int | Ints) -> Floats:
+def fresh_readings(snapshots: Snapshots, row: slice | Ints) -> Floats:
     """[..., sensor, channel], NaN where there is none. A switch that changes or an angle that turns is no incident."""
     counted = snapshots.fresh[row] & ~snapshots.layout.is_state & ~snapshots.layout.is_angle
     return np.where(counted, snapshots.value[row].clip(-LARGEST, LARGEST), np.nan).astype(np.float32)

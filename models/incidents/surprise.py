@@ -3,24 +3,27 @@
 The weights were chosen on simulated jams in the histories of two road networks.
 """
 
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from nodewake.models.arrays import Floats
+from nodewake.models.compiled import compiled_exactly
 from nodewake.models.incidents.habits import STAY, Habits
 from nodewake.models.incidents.recent import ONSETS, Recent
 
-FLOOR, UNREST, ASTRAY = 0.05, 0.65, 0.6  # of a unit
-OUT = 0.15  # of the move: every reading since the onset has come this far
-REBOUND = 2.0  # A dip that is already closing will be over before anyone can act.
-ABRUPT = 0.9  # of the first reading's move, beside the latest's
-GRADUAL = 0.45  # of a move that has lasted, however it began
-SETTLED = 1.1  # of a move over the scatter of the readings since
-SETTLED_DOUBT = 0.25  # of the expected move, added to that scatter
-SLIGHT = 3.0  # units; a smaller move is discounted, however quiet the hour
-LONE = 0.25  # Fewer readings than STAY count as this power of their share.
+# All is in single precision, as the readings are.
+F = np.float32
+ZERO, ONE = F(0), F(1)
+FLOOR, UNREST, ASTRAY = F(0.05), F(0.65), F(0.6)  # of a unit
+OUT = F(0.15)  # of the move: every reading since the onset has come this far
+REBOUND = F(2)  # A dip that is already closing will be over before anyone can act.
+ABRUPT, LATEST = F(0.9), F(0.1)  # of the first reading's move, and of the latest's
+GRADUAL = F(0.45)  # of a move that has lasted, however it began
+SETTLED = F(1.1)  # of a move over the scatter of the readings since
+SETTLED_DOUBT = F(0.25)  # of the expected move, added to that scatter
+SLIGHT = F(3)  # units; a smaller move is discounted, however quiet the hour
+LONE = F(0.25)  # Fewer readings than STAY count as this power of their share.
 
 
 class Moves(NamedTuple):
@@ -32,36 +35,71 @@ class Moves(NamedTuple):
 
 def judge(recent: Recent, habits: Habits, forecast: Floats | None = None) -> Moves:
     """With the `forecast` of the latest reading from before each onset, what was foreseen is no surprise."""
-    held, latest, span = recent.held, recent.reading[0], recent.held_for[1:]
-    rising = latest > held[1 : ONSETS + 1]
-    sign = np.where(rising, np.float32(1), np.float32(-1))
-    swing = np.where(rising, habits.swing[1], habits.swing[0])
+    moves = Moves(*np.zeros((2, *recent.reading.shape), np.float32))
+    past = recent.reading, recent.held, recent.held_for, recent.unrest, recent.astray, recent.heard
+    _judge(*past, habits.unit, habits.swing, habits.free, forecast, *moves)
+    return moves
 
-    # 1. The move starts beyond all of the last readings before the onset, so the end of a blip is none.
-    before = [held[back + 1 : back + 1 + ONSETS] for back in range(STAY)]
-    start = np.where(rising, reduce(np.maximum, before, habits.free[1]), reduce(np.minimum, before, habits.free[0]))
-    start[np.isinf(span)] = np.nan
-    first, whole = sign * (recent.reading - start), sign * (latest - start)
-    lowest, highest = np.fmin.accumulate(recent.reading), np.fmax.accumulate(recent.reading)
-    nearest, farthest = np.where(rising, (lowest, highest), (highest, lowest))
-    stayed_out = (first > 0) & (sign * (nearest - start) > OUT * whole)
-    whole = np.where(stayed_out, whole, 0)
-    move = whole if forecast is None else np.fmax(sign * (latest - forecast), 0).clip(max=whole)
-    kept = np.fmax(move - REBOUND * np.abs(farthest - latest), 0)
-    lasting = np.fmax(sign * (np.where(rising, held[:STAY].min(0), held[:STAY].max(0)) - start), 0).clip(max=move)
 
-    # 2. More is to be expected of a restless sensor, and where traffic is already slower than usual.
-    expected = swing + habits.unit * (FLOOR + UNREST * recent.unrest[1:] + ASTRAY * recent.astray[1:])
+@compiled_exactly
+def _judge(
+    reading: Floats,
+    held: Floats,
+    held_for: Floats,
+    unrest: Floats,
+    astray: Floats,
+    heard: Floats,
+    unit: Floats,
+    swings: Floats,
+    free: Floats,
+    forecast: Floats | None,
+    size: Floats,
+    surprise: Floats,
+) -> None:
+    for s in range(unit.shape[0]):
+        for c in range(unit.shape[1]):
+            latest = lowest = highest = reading[0, s, c]
+            readings = ZERO
+            for onset in range(0 if np.isnan(latest) else ONSETS):
+                first, span = reading[onset, s, c], held_for[onset + 1, s, c]
+                if np.isnan(first):
+                    continue
+                lowest, highest, readings = min(lowest, first), max(highest, first), readings + ONE
+                if np.isinf(span) or np.isnan(held[onset + STAY, s, c]):
+                    continue
 
-    # 3. It may have come at once, or more slowly and gone far, or have settled on a new level.
-    slowness = np.maximum(span / STAY, 1)
-    readings = np.cumsum(~np.isnan(recent.reading), axis=0, dtype=np.float32)
-    scatter = np.abs(np.diff(held[:STAY], axis=0)).sum(0)
-    abrupt = ((1 - ABRUPT) * kept + ABRUPT * np.fmin(first, kept).clip(0)) / expected / slowness
-    gradual = GRADUAL * np.minimum(lasting, kept) / expected / np.maximum(span / ONSETS, 1)
-    settled = SETTLED * lasting * (readings >= STAY) / (SETTLED_DOUBT * expected + scatter) / slowness**2
-    surprise = np.fmax(np.maximum(abrupt, gradual), settled) * np.minimum(move / (SLIGHT * habits.unit), 1)
+                # 1. The move starts beyond all of the last readings before the onset, so the end of a blip is none.
+                # A fall is turned over, and judged as a rise.
+                side = 1 if latest > held[onset + 1, s, c] else 0
+                sign, nearest, farthest = (ONE, lowest, highest) if side else (-ONE, highest, lowest)
+                start = sign * free[side, s, c]
+                for back in range(STAY):
+                    start = max(start, sign * held[onset + 1 + back, s, c])
+                first, whole = sign * first - start, sign * latest - start
+                if not (first > 0 and sign * nearest - start > OUT * whole):
+                    continue
+                size[onset, s, c], move = whole / (unit[s, c] + swings[side, s, c]), whole
+                if forecast is not None:
+                    move = min(sign * (latest - forecast[onset, s, c]), whole)
+                    if np.isnan(forecast[onset, s, c]) or move <= 0:
+                        continue
+                kept, lasting, scatter = max(move - REBOUND * abs(farthest - latest), ZERO), move, ZERO
+                for back in range(1, STAY):
+                    lasting = min(lasting, max(sign * held[back, s, c] - start, ZERO))
+                    scatter += abs(held[back, s, c] - held[back - 1, s, c])
 
-    # 4. A sensor that skips most ticks cannot be waited for.
-    evidence = (readings >= np.rint(STAY * recent.heard)) * np.minimum(readings / STAY, 1) ** LONE
-    return Moves(whole / (habits.unit + swing), evidence * surprise)
+                # 2. More is to be expected of a restless sensor, and where traffic is already slower than usual.
+                doubt = FLOOR + UNREST * unrest[onset + 1, s, c] + ASTRAY * astray[onset + 1, s, c]
+                expected = swings[side, s, c] + unit[s, c] * doubt
+
+                # 3. It may have come at once, or more slowly and gone far, or have settled on a new level.
+                slowness = max(span / F(STAY), ONE)
+                abrupt = (LATEST * kept + ABRUPT * min(first, kept)) / expected / slowness
+                gradual = GRADUAL * min(lasting, kept) / expected / max(span / F(ONSETS), ONE)
+                settled = SETTLED * lasting / (SETTLED_DOUBT * expected + scatter) / (slowness * slowness)
+                most = max(abrupt, gradual, settled if readings >= STAY else ZERO)
+
+                # 4. A sensor that skips most ticks cannot be waited for.
+                if readings >= np.rint(F(STAY) * heard[s, c]):
+                    evidence = min(readings / F(STAY), ONE) ** LONE
+                    surprise[onset, s, c] = evidence * (most * min(move / (SLIGHT * unit[s, c]), ONE))

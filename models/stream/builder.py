@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
-from itertools import pairwise
 
 import numpy as np
 
 from nodewake.models.arrays import Floats, Ints
+from nodewake.models.stream.arrivals import are_settled, contents, runs, uniform
+from nodewake.models.stream.completeness import complete_ticks
 from nodewake.models.stream.held import Held
 from nodewake.models.stream.readings import Progress, Readings, settle
 from nodewake.models.stream.snapshots import Layout, Lull, Snapshots
-from nodewake.models.stream.ticks import NEVER, US, last_tick_before, tick_of, time_of, tolerance_us
+from nodewake.models.stream.ticks import NEVER, US, last_stamp_us, last_tick_before, tick_of
 from nodewake.models.stream.timing import Timing, TimingSettings, gaps_us, infer_tick
 from nodewake.models.stream.watermark import PAUSE_S, Votes, Watermark
 
@@ -43,6 +44,7 @@ class BuilderState:
 class SnapshotBuilder:
     layout: Layout
     settings: TimingSettings
+    _timings: dict[tuple[int, int], Timing] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def start(self) -> BuilderState:
         sensors, channels = self.layout.shape
@@ -50,81 +52,98 @@ class SnapshotBuilder:
         return BuilderState(self.layout, watermark, held, Readings.none(channels), np.empty(0), self.settings.tick_s)
 
     def can_continue(self, state: BuilderState) -> bool:
-        return len({self.settings.tick_s, state.tick_s} - {None}) < 2
+        tick_s = self.settings.tick_s
+        return tick_s is None or state.tick_s in (None, tick_s)
 
     def add(self, state: BuilderState, readings: Readings, progress: Progress) -> Iterator[Snapshots | Refused]:
         """Takes one batch, which may be empty, and yields what it settles. `state` changes as it goes."""
-        readings = readings[np.flatnonzero(~np.isnan(readings.value).all(axis=1))]
-        state.watermark.hear(readings[self.layout.is_measurement(readings)], progress.clock_s)
-        if state.tick_s is not None:
-            tick = tick_of(readings.time_us, state.tick_s)
-            behind = tick <= state.closed_tick
-            if behind.any():
-                late, conflict = state.held.judge(readings[behind], tick[behind])
-                late[late] = ~state.held.catch_up(readings[behind][late], self.layout)
-                yield Refused(readings[behind][late], readings[behind][conflict])
-                readings = readings[~behind]
         if len(readings):
-            state.pending = Readings.join([state.pending, readings])
-            state.arrived_s = np.append(state.arrived_s, np.full(len(readings), progress.clock_s))
+            yield from self._take(state, uniform(readings), progress.clock_s)
         if len(state.pending):
             state.tick_s = state.tick_s or self.settings.tick_s or self._infer_tick(state, progress)
             if state.tick_s is not None:
-                yield from self._close(state, self.settings.resolve(state.tick_s), progress)
+                yield from self._close(state, self._timing(state.tick_s), progress)
 
     def lull(self, state: BuilderState, progress: Progress) -> Lull | None:
         """How long the snapshots have paused by the wall clock. Only a live source with nothing unread can tell."""
+        if progress.unread or progress.ordered or progress.ended or state.tick_s is None:
+            return None
+        if progress.clock_s - state.watermark.network.last_heard_s < PAUSE_S:
+            return None
         last = int(state.held.tick[-1])
-        if progress.unread or progress.ordered or progress.ended or state.tick_s is None or last == NEVER:
-            return None
-        if progress.clock_s - state.watermark.network.heard_s.max() < PAUSE_S:
-            return None
-        overdue = self._last_overdue(state, self.settings.resolve(state.tick_s), progress.clock_s)
+        overdue = self._last_overdue(state, self._timing(state.tick_s), progress.clock_s)
         following = int(tick_of(state.pending.time_us, state.tick_s).min(initial=overdue + 1))
-        return Lull(state.tick_s, last, following) if following > last + 1 else None
+        return Lull(state.tick_s, last, following) if NEVER < last < following - 1 else None
 
     @property
     def _ticks_per_batch(self) -> int:
         return max(1, CELLS_PER_BATCH // math.prod(self.layout.shape))
 
+    def _timing(self, tick_s: Fraction) -> Timing:
+        if (ratio := tick_s.as_integer_ratio()) not in self._timings:
+            self._timings[ratio] = self.settings.resolve(tick_s)
+        return self._timings[ratio]
+
     def _watermark_us(self, state: BuilderState, progress: Progress) -> int:
         return state.watermark.time_us(progress, len(self.layout.sensors) - len(self.layout.switches))
 
+    def _take(self, state: BuilderState, readings: Readings, clock_s: float) -> Iterator[Refused]:
+        given, measured = contents(readings, self.layout)
+        state.watermark.hear(readings, measured, clock_s)
+        if np.count_nonzero(given) < len(readings):
+            readings = readings[given]
+        if state.tick_s is not None and state.closed_tick > NEVER:
+            behind = readings.time_us <= last_stamp_us(state.closed_tick, state.tick_s)
+            if np.count_nonzero(behind):
+                past, readings = readings[behind], readings[~behind]
+                late, conflict = state.held.judge(past, tick_of(past.time_us, state.tick_s))
+                late[late] = ~state.held.catch_up(past[late], self.layout)
+                yield Refused(past[late], past[conflict])
+        state.pending = Readings.join([state.pending, readings]) if len(state.pending) else readings
+        state.arrived_s = np.concatenate([state.arrived_s, np.full(len(readings), clock_s)])
+
     def _close(self, state: BuilderState, timing: Timing, progress: Progress) -> Iterator[Snapshots | Refused]:
-        tick = tick_of(state.pending.time_us, timing.tick_s)
+        pending, tick = state.pending, tick_of(state.pending.time_us, timing.tick_s)
         state.closed_tick = self._last_closed(state, tick, timing, progress)
-        due = tick <= state.closed_tick
-        if not due.any():
+        is_due = tick <= state.closed_tick
+        due, waiting = is_due.nonzero()[0], (~is_due).nonzero()[0]
+        if not len(due):
             return
-        used, conflicts = settle(state.pending[due])
-        state.pending, state.arrived_s = state.pending[~due], state.arrived_s[~due]
-        if len(conflicts):
-            yield Refused(conflicts[:0], conflicts)
-        tick = tick_of(used.time_us, timing.tick_s)
-        starts = np.unique(tick, return_index=True)[1][:: self._ticks_per_batch]
-        for start, stop in pairwise([*starts, len(used)]):
-            yield state.held.advance(used[start:stop], tick[start:stop], self.layout, timing)
+        used, tick = (pending[due], tick[due]) if len(waiting) else (pending, tick)
+        state.pending, state.arrived_s = pending[waiting], state.arrived_s[waiting]
+        if not are_settled(used, self.layout):
+            used, conflicts = settle(used)
+            tick = tick_of(used.time_us, timing.tick_s)
+            if len(conflicts):
+                yield Refused(conflicts[:0], conflicts)
+        bounds, count = runs(tick), self._ticks_per_batch
+        for start in range(0, len(bounds) - 1, count):
+            part = bounds[start : start + count + 1]
+            yield state.held.advance(used, tick[part[:-1]], part, self.layout, timing)
 
     def _last_closed(self, state: BuilderState, tick: Ints, timing: Timing, progress: Progress) -> int:
+        first, last = int(tick[tick.argmin()]), int(tick[tick.argmax()])  # far quicker than min() on a few
         if progress.ended:
-            return int(tick.max())
+            return last
         if progress.ordered:
-            return int(tick.max()) - 1
+            return last - 1
         passed = last_tick_before(self._watermark_us(state, progress) - timing.lateness_us, timing.tick_s)
         # Only ticks with readings close, so a watermark that jumps ahead and comes back has made nothing late.
-        closed = int(tick[tick <= passed].max(initial=state.closed_tick))
-        if closed == NEVER and passed + 1 == tick.min():  # the first tick of all has none before it to wait for
+        closed = int(tick[tick <= passed].max()) if first <= passed else state.closed_tick
+        if closed == NEVER and passed + 1 == first:  # the first tick of all has none before it to wait for
             closed = passed
         # Behind unread records there is no hurry, and they may hold readings that nothing else hints at.
         if not progress.unread:
             closed = max(closed, self._last_silent(state, tick, timing, progress.clock_s))
-            closed += self._complete_ticks_after(closed, state, tick, timing)
+            if first <= closed + 1 <= last:
+                count, votes = min(last - closed, self._ticks_per_batch), state.watermark.network
+                closed += complete_ticks(closed + 1, count, state.pending, tick, state.held, votes, self.layout, timing)
         return closed
 
     def _last_silent(self, state: BuilderState, tick: Ints, timing: Timing, clock_s: float) -> int:
         """The last tick that is overdue by the wall clock, with nothing arriving for it or an earlier one."""
         silent = clock_s - state.arrived_s >= max(timing.lateness_s, PAUSE_S)
-        if not silent.any():
+        if not np.count_nonzero(silent):
             return NEVER
         overdue = self._last_overdue(state, timing, clock_s)
         return int(tick[(tick <= overdue) & (tick < tick[~silent].min(initial=-NEVER))].max(initial=NEVER))
@@ -133,36 +152,9 @@ class SnapshotBuilder:
         now_us = min(state.watermark.network.reached_us(clock_s), int(clock_s * US))
         return last_tick_before(now_us - timing.lateness_us, timing.tick_s)
 
-    def _complete_ticks_after(self, closed: int, state: BuilderState, tick: Ints, timing: Timing) -> int:
-        """How many ticks in a row have every live reading. One that skips a tick must wait for that one."""
-        pending, held = state.pending, state.held
-        on_tick = time_of(tick, timing.tick_s) - pending.time_us <= tolerance_us(timing.tick_s)
-        next_up = on_tick & (tick > closed) & (tick <= closed + self._ticks_per_batch)
-        if not (tick[next_up] == closed + 1).any():
-            return 0
-        row = tick[next_up] - closed - 1
-        present = np.zeros((row.max() + 2, *self.layout.shape), bool)
-        reading, channel = np.nonzero(~np.isnan(pending.value[next_up]))
-        present[row[reading], pending.sensor[next_up][reading], channel] = True
-
-        # A sensor is awaited on the channels it has used, or on all until it uses one, up to a silence of max_gap_s.
-        stamp_us = held.stamp_us[-1].copy()
-        reading, channel = np.nonzero(~np.isnan(pending.value))
-        np.maximum.at(stamp_us, (pending.sensor[reading], channel), pending.time_us[reading])
-        measured = ~self.layout.is_state
-        heard = measured & (stamp_us > NEVER)
-        awaited = heard | (measured & ~heard.any(axis=1, keepdims=True))
-        since_us = int((closed + 1 - timing.max_gap_ticks) * timing.tick_s * US)
-        restarting = held.restart_us > since_us or closed + 1 - held.measured_tick >= timing.max_gap_ticks
-        live = awaited & ((stamp_us > since_us) | restarting)
-        # One that is new, or back from a silence, may have sent only late readings: unless awaited, it always would.
-        votes = state.watermark.network
-        live |= awaited & ((votes.turn > 0) & (votes.stamp_us > since_us) & ~live.any(axis=1))[:, None]
-        return int(np.argmin(present[:, live].all(axis=1) & live.any()))
-
     def _infer_tick(self, state: BuilderState, progress: Progress) -> Fraction | None:
         """Infers from the first few stamps, once they have all arrived, so that batching has no say."""
-        readings = state.pending[self.layout.is_measurement(state.pending)]
+        readings = state.pending[contents(state.pending, self.layout)[1]]
         silent = not progress.unread and progress.clock_s - state.arrived_s[-1] >= PAUSE_S
         if not (progress.ended or progress.ordered or silent):
             lateness_us = round((self.settings.lateness_s or 0) * US)

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from nodewake.models.arrays import Bools, Floats, Ints
+from nodewake.models.compiled import compiled_exactly
 from nodewake.models.stream.readings import Readings
 from nodewake.models.stream.snapshots import Layout, Snapshots
-from nodewake.models.stream.ticks import NEVER, US, time_of, tolerance_us
+from nodewake.models.stream.ticks import NEVER, US, span_us, time_of, tolerance_us
 from nodewake.models.stream.timing import Timing
 
 
@@ -28,32 +29,28 @@ class Held:
         shape = (1, *layout.shape)
         return Held(np.full(1, NEVER), np.full(shape, NEVER), np.full(shape, np.nan, np.float32))
 
-    def advance(self, readings: Readings, tick_of_reading: Ints, layout: Layout, timing: Timing) -> Snapshots:
-        """The snapshots that these readings make. They are sorted by time and complete their ticks."""
-        tick, row = np.unique(tick_of_reading, return_inverse=True)
-        time_us = time_of(tick, timing.tick_s)
-        fresh, stamp_us, value = self._carry_forward(readings, row, len(tick))
+    def advance(self, readings: Readings, tick: Ints, bounds: Ints, layout: Layout, timing: Timing) -> Snapshots:
+        """The snapshots at these ticks. The readings are sorted by time, and each tick's lie between two bounds."""
+        shape, time_us = (len(tick), *layout.shape), time_of(tick, timing.tick_s)
+        stamp_us, value = np.empty(shape, np.int64), np.empty(shape, np.float32)
+        fresh, measured = np.zeros(shape, bool), np.zeros(len(tick), bool)
+        news, before = (readings.time_us, readings.sensor, readings.value), (self.stamp_us[-1], self.value[-1])
+        _carry_forward(*news, bounds, layout.is_state, *before, stamp_us, value, fresh, measured)
 
-        # A switch that reports on its own does not end a silence.
-        measured = np.zeros(len(tick), bool)
-        measured[row[layout.is_measurement(readings)]] = True
-        measured_tick = np.maximum.accumulate(np.append(self.measured_tick, np.where(measured, tick, NEVER)))
-        restart = measured & (tick - measured_tick[:-1] >= timing.max_gap_ticks)
-        restart[0] |= self.tick[-1] == NEVER
-        restart_us = np.maximum.accumulate(np.where(restart, time_us, self.restart_us))
+        restart, restart_us = np.zeros(len(tick), bool), np.empty(len(tick), np.int64)
+        restart[0] = self.tick[-1] == NEVER
+        self.measured_tick, self.restart_us = _find_restarts(
+            tick, time_us, measured, timing.max_gap_ticks, self.measured_tick, self.restart_us, restart, restart_us
+        )
 
-        known = stamp_us > (restart_us - int(1.5 * timing.tick_s * US))[:, None, None]
-        known |= layout.is_state & (stamp_us > NEVER)
-        age_us = time_us[:, None, None] - stamp_us
-        age_s = np.where(known, np.where(age_us > tolerance_us(timing.tick_s), age_us / US, 0), np.inf)
-
-        keep = int(timing.lateness_s / timing.tick_s) + 2
+        keep = timing.lateness_ticks + 2
         self.tick = np.concatenate([self.tick, tick[-keep:]])[-keep:]
         self.stamp_us = np.concatenate([self.stamp_us, stamp_us[-keep:]])[-keep:]
         self.value = np.concatenate([self.value, value[-keep:]])[-keep:]
-        self.measured_tick, self.restart_us = int(measured_tick[-1]), int(restart_us[-1])
-        value = np.where(known, value, np.float32(np.nan))
-        return Snapshots(layout, timing.tick_s, tick, restart, value, fresh, age_s.astype(np.float32))
+
+        age_s, reach_us = np.empty(shape, np.float32), span_us(3, timing.tick_s) // 2
+        _age(time_us, restart_us, reach_us, tolerance_us(timing.tick_s), layout.is_state, stamp_us, value, age_s)
+        return Snapshots(layout, timing.tick_s, tick, restart, value, fresh, age_s)
 
     def judge(self, readings: Readings, tick: Ints) -> tuple[Bools, Bools]:
         """Which readings of closed ticks are late, and which conflict. The rest would have changed nothing."""
@@ -81,14 +78,67 @@ class Held:
             taken[reading, channel] = (stamp_us[cell], value[cell]) == news
         return np.asarray((taken == given).all(axis=1))
 
-    def _carry_forward(self, readings: Readings, row: Ints, rows: int) -> tuple[Bools, Ints, Floats]:
-        # Each cell points into a list of the values held so far followed by the new ones, where later is higher.
-        shape, cells = self.value.shape[1:], self.value[-1].size
-        reading, channel = np.nonzero(~np.isnan(readings.value))
-        pointer = np.tile(np.arange(cells).reshape(shape), (rows, 1, 1))
-        pointer[row[reading], readings.sensor[reading], channel] = cells + np.arange(len(reading))
-        fresh = pointer >= cells
-        np.maximum.accumulate(pointer, axis=0, out=pointer)
-        stamps = np.append(self.stamp_us[-1], readings.time_us[reading])
-        values = np.append(self.value[-1], readings.value[reading, channel])
-        return fresh, stamps[pointer], values[pointer]
+
+@compiled_exactly
+def _carry_forward(
+    time_us: Ints,
+    sensor: Ints,
+    given: Floats,
+    bounds: Ints,
+    is_state: Bools,
+    held_us: Ints,
+    held: Floats,
+    stamp_us: Ints,  # [time, sensor, channel], to be filled like the next two
+    value: Floats,
+    fresh: Bools,
+    measured: Bools,  # [time], set where a reading is not a switch's
+) -> None:
+    rows, sensors, channels = value.shape
+    for row in range(rows):
+        for own in range(sensors):
+            for channel in range(channels):
+                stamp_us[row, own, channel] = stamp_us[row - 1, own, channel] if row else held_us[own, channel]
+                value[row, own, channel] = value[row - 1, own, channel] if row else held[own, channel]
+        for reading in range(bounds[row], bounds[row + 1]):
+            for channel in range(channels):
+                if not np.isnan(given[reading, channel]):
+                    cell = row, sensor[reading], channel
+                    stamp_us[cell], value[cell], fresh[cell] = time_us[reading], given[reading, channel], True
+                    measured[row] |= not is_state[sensor[reading], channel]
+
+
+@compiled_exactly
+def _find_restarts(
+    tick: Ints, time_us: Ints, measured: Bools, gap: int, last_tick: int, last_us: int, restart: Bools, restart_us: Ints
+) -> tuple[int, int]:
+    """Returns the last tick that was measured, and the time of the last restart."""
+    for row in range(len(tick)):
+        if measured[row]:  # A switch that reports on its own does not end a silence.
+            restart[row] |= tick[row] - last_tick >= gap
+            last_tick = tick[row]
+        restart_us[row] = last_us = time_us[row] if restart[row] else last_us
+    return last_tick, last_us
+
+
+@compiled_exactly
+def _age(
+    time_us: Ints,
+    restart_us: Ints,
+    reach_us: int,
+    on_tick_us: int,
+    is_state: Bools,
+    stamp_us: Ints,
+    value: Floats,
+    age_s: Floats,
+) -> None:
+    """Fills in the ages, and blanks the values that are older than the last restart, other than states."""
+    rows, sensors, channels = value.shape
+    for row in range(rows):
+        for sensor in range(sensors):
+            for channel in range(channels):
+                cell = row, sensor, channel
+                if stamp_us[cell] > (NEVER if is_state[sensor, channel] else restart_us[row] - reach_us):
+                    age_us = time_us[row] - stamp_us[cell]
+                    age_s[cell] = age_us / US if age_us > on_tick_us else 0.0
+                else:
+                    value[cell], age_s[cell] = np.nan, np.inf

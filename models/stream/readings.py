@@ -27,7 +27,7 @@ class Readings:
 
     @staticmethod
     def join(parts: Sequence[Readings]) -> Readings:
-        return Readings(*(np.concatenate(column) for column in zip(*(part.columns for part in parts), strict=True)))
+        return Readings(*map(np.concatenate, zip(*[part.columns for part in parts], strict=True)))
 
     @property
     def columns(self) -> tuple[Ints, Ints, Floats, Ints, Ints]:

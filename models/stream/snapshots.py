@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from nodewake.models.arrays import Bools, Floats, Ints
-from nodewake.models.stream.readings import Readings
 from nodewake.models.stream.ticks import time_of
 
 SWITCH_CHANNEL = "closed"
 ANGLE_SUFFIX = "_deg"
+LAYOUTS = 4096  # to remember things about
 
 
 @dataclass(frozen=True)
@@ -51,13 +52,20 @@ class Layout:
         """Of the sensor that reports under this name, or -1. A switch's matches in any case, as it does in OpenDSS."""
         return self.sensor_index.get(name, self._switch_index.get(name.lower(), -1))
 
-    def is_measurement(self, readings: Readings) -> Bools:
-        """[reading], false for one that has nothing but states."""
-        return np.asarray((~np.isnan(readings.value) & ~self.is_state[readings.sensor]).any(axis=1))
-
-    @property
+    @cached_property
     def shape(self) -> tuple[int, int]:
         return len(self.sensors), len(self.channels)
+
+    def __hash__(self) -> int:
+        """Of a few names, since it is asked for with every batch."""
+        return hash((self.sensors[:2], self.sensors[-2:], self.channels))
+
+    @lru_cache(LAYOUTS)  # noqa: B019 - layouts last as long as the process
+    def cells_of(self, part: Layout) -> Ints:
+        """[sensor, channel] of the part: where each is among a snapshot's flattened values."""
+        sensors = np.array([self.sensor_index[sensor] for sensor in part.sensors], np.int64)
+        channels = np.array([self.channels.index(channel) for channel in part.channels], np.int64)
+        return sensors[:, None] * len(self.channels) + channels
 
     def __or__(self, other: Layout) -> Layout:
         """A switch that has the name of a sensor, as a recloser may, is that sensor."""
@@ -83,9 +91,9 @@ class Snapshots:
         return len(self.tick)
 
     def __getitem__(self, rows: slice | Bools) -> Snapshots:
-        return replace(self, **{name: getattr(self, name)[rows] for name in _ALONG_TIME})
+        return Snapshots(self.layout, self.tick_s, *[getattr(self, name)[rows] for name in _ALONG_TIME])
 
-    @property
+    @cached_property
     def time_us(self) -> Ints:
         return time_of(self.tick, self.tick_s)
 
@@ -93,10 +101,9 @@ class Snapshots:
         """The same ticks, for some of the sensors and channels."""
         if layout == self.layout:
             return self
-        sensors = [self.layout.sensor_index[sensor] for sensor in layout.sensors]
-        channels = [self.layout.channels.index(channel) for channel in layout.channels]
-        chosen = {name: getattr(self, name)[:, sensors][:, :, channels] for name in _CELLS}
-        return replace(self, layout=layout, **chosen)
+        cells, flat = self.layout.cells_of(layout), (len(self), math.prod(self.layout.shape))
+        chosen = [getattr(self, name).reshape(flat).take(cells, axis=1) for name in _CELLS]
+        return Snapshots(layout, self.tick_s, self.tick, self.restart, *chosen)
 
     @staticmethod
     def join(parts: Sequence[Snapshots]) -> Snapshots:

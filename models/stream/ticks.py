@@ -11,30 +11,48 @@ US = 1_000_000
 NEVER = -(2**62)  # before every time and every tick, with room left to subtract
 
 
+def period(tick_s: Fraction) -> tuple[int, int]:
+    """The fewest whole microseconds that hold whole ticks, and how many. Integers are far quicker than fractions."""
+    seconds, ticks = tick_s.as_integer_ratio()
+    common = math.gcd(US, ticks)
+    return seconds * US // common, ticks // common
+
+
 def tolerance_us(tick_s: Fraction) -> int:
     """How far from a tick a stamp may be and still be on it."""
-    return min(1000, int(tick_s * US / 4))
+    period_us, ticks = period(tick_s)
+    return min(1000, period_us // (4 * ticks))
 
 
 def time_of(tick: Ints, tick_s: Fraction) -> Ints:
     """The time of each tick, to the nearest microsecond."""
-    tick_us = tick_s * US
+    period_us, ticks = period(tick_s)
     # Whole periods are taken out first, so that no product overflows.
-    periods, rest = np.divmod(tick, tick_us.denominator)
-    time_us: Ints = periods * tick_us.numerator + (
-        (2 * rest * tick_us.numerator + tick_us.denominator) // (2 * tick_us.denominator)
-    )
+    periods, rest = np.divmod(tick, ticks)
+    time_us: Ints = periods * period_us + (rest * (2 * period_us) + ticks) // (2 * ticks)
     return time_us
 
 
 def tick_of(time_us: Ints, tick_s: Fraction) -> Ints:
     """The tick that each stamp is on, or else the next one."""
-    tick_us = tick_s * US
-    periods, rest = np.divmod(time_us - tolerance_us(tick_s), tick_us.numerator)
-    tick: Ints = periods * tick_us.denominator - (-rest * tick_us.denominator // tick_us.numerator)
+    period_us, ticks = period(tick_s)
+    periods, rest = np.divmod(time_us - tolerance_us(tick_s), period_us)
+    tick: Ints = periods * ticks - rest * -ticks // period_us
     return tick
 
 
 def last_tick_before(time_us: int, tick_s: Fraction) -> int:
     """The last tick that no stamp from `time_us` on can belong to."""
-    return math.ceil((time_us - tolerance_us(tick_s)) / (tick_s * US)) - 1
+    period_us, ticks = period(tick_s)
+    return ((time_us - tolerance_us(tick_s)) * ticks - 1) // period_us
+
+
+def span_us(count: int, tick_s: Fraction) -> int:
+    """The whole microseconds in so many ticks."""
+    period_us, ticks = period(tick_s)
+    return count * period_us // ticks
+
+
+def last_stamp_us(tick: int, tick_s: Fraction) -> int:
+    """The last that belongs to this tick."""
+    return span_us(tick, tick_s) + tolerance_us(tick_s)

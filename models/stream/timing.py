@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
@@ -14,19 +15,26 @@ from nodewake.models.stream.readings import Readings
 from nodewake.models.stream.ticks import US
 
 
+ENDLESS_TICKS = 2**53  # longer than any gap, and within the integers of compiled code
+
+
 @dataclass(frozen=True)
 class Timing:
     tick_s: Fraction
     lateness_s: float
     max_gap_s: float
 
-    @property
+    @cached_property
     def lateness_us(self) -> int:
         return round(self.lateness_s * US)
 
-    @property
+    @cached_property
+    def lateness_ticks(self) -> int:
+        return int(self.lateness_s / self.tick_s)
+
+    @cached_property
     def max_gap_ticks(self) -> int:
-        return max(2, math.ceil(round(self.max_gap_s / self.tick_s, 6)))
+        return max(2, math.ceil(round(min(self.max_gap_s / self.tick_s, ENDLESS_TICKS), 6)))
 
     def __str__(self) -> str:
         return f"tick {self.tick_s} s, lateness {self.lateness_s:g} s, longest gap {self.max_gap_s:g} s"

@@ -1,5 +1,6 @@
 """The streaming job."""
 
+import gc
 import logging
 from collections.abc import Sequence
 from pathlib import Path
@@ -34,6 +35,9 @@ def run(job: JobFile) -> None:
         if not sinks.forecasts and any(network.models.forecast for network in networks):
             log.warning("Forecasts go nowhere: the job file's [output] has no address for them.")
         log.info("Serving /metrics, /healthz and /readyz on %s.", address)
+        # The libraries and models last as long as the job, and a full collection that walked them would hold up alerts.
+        gc.collect()
+        gc.freeze()
         folder = StateFolder(job.state)
         with folder.locked(), stop_on_signal() as stop:
             monitor(networks, sinks, EmbeddedRunner(folder, stop))

@@ -10,6 +10,7 @@ from apache_beam.pvalue import PCollection
 
 from nodewake.models.alerts import Alert, OpenAlerts
 from nodewake.models.faults.detection.state import FaultState
+from nodewake.models.stream.rehearsal import rehearse
 from nodewake.pipelines.networks import Network
 from nodewake.pipelines.transforms.coders import state_spec
 from nodewake.pipelines.transforms.snapshots import NetworkSnapshots
@@ -37,14 +38,19 @@ class LocateFaults(beam.PTransform[PCollection[NetworkSnapshots], PCollection[Al
 
 class _Locate(beam.DoFn):
     def __init__(self, networks: Sequence[Network]) -> None:
-        self.models = {network.name: network.models.grid for network in networks if network.models.grid}
+        self.networks = networks
+
+    def setup(self) -> None:
+        self.finders = {it.name: it.models.grid.load() for it in self.networks if it.models.grid}
         self.checked: set[str] = set()
+        for network in self.networks:
+            if finder := self.finders.get(network.name):
+                finder.advance(None, rehearse(network.layout))
 
     def process(self, element: NetworkSnapshots, stored: Any = _STATE) -> Iterator[Alert]:
         network, snapshots = element
-        if network not in self.models:
+        if not (finder := self.finders.get(network)):
             return
-        finder = self.models[network].load()
         watch = stored.read() or FaultWatch(finder.id, None, OpenAlerts())
         finding = watch.finding if watch.model == finder.id else None
         if network not in self.checked and snapshots.fresh[:, ~snapshots.layout.is_switch].any():

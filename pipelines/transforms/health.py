@@ -11,6 +11,7 @@ from nodewake.connectors import monitoring
 from nodewake.models.alerts import Alert, FindingAlert
 from nodewake.models.health.examiner import Examiner, HealthState
 from nodewake.models.health.trouble import Trouble
+from nodewake.models.stream.rehearsal import rehearse
 from nodewake.models.stream.snapshots import Layout, Lull, Snapshots
 from nodewake.pipelines.networks import Network
 from nodewake.pipelines.transforms.coders import state_spec
@@ -53,6 +54,9 @@ class _Examine(beam.DoFn):
 
     def setup(self) -> None:
         self.examiners = {it.name: (it.models.id, Examiner(it.layout, it.models.norms)) for it in self.networks}
+        for _, examiner in self.examiners.values():
+            snapshots = rehearse(examiner.layout)
+            examiner.advance(examiner.start(snapshots), snapshots)
 
     def process(self, element: tuple[str, Any], stored: Any = _STATE) -> Iterator[Any]:
         news: Snapshots | Lull
@@ -66,6 +70,7 @@ class _Examine(beam.DoFn):
             if watch is None or (watch.model, watch.layout) != (model, examiner.layout):
                 yield from _alerts(network, watch, watch.state.abandon() if watch else [])
                 watch = HealthWatch(model, examiner.layout, examiner.start(news))
+            watch.layout = examiner.layout  # An equal one from a checkpoint is slow to compare.
             masked, troubles = examiner.advance(watch.state, news)
             yield network, masked
         stored.write(watch)

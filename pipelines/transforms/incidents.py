@@ -7,7 +7,9 @@ import apache_beam as beam
 from apache_beam.pvalue import PCollection
 
 from nodewake.models.alerts import Alert, FindingAlert
+from nodewake.models.forecast.forecasts import Forecasts
 from nodewake.models.incidents.finder import IncidentFinder, IncidentState
+from nodewake.models.stream.rehearsal import rehearse
 from nodewake.pipelines.networks import Network
 from nodewake.pipelines.transforms.coders import state_spec
 from nodewake.pipelines.transforms.forecasts import ForecastSnapshots
@@ -27,10 +29,19 @@ class _Find(beam.DoFn):
     def __init__(self, networks: Sequence[Network]) -> None:
         self.models = {network.name: network.models.forecast for network in networks if network.models.forecast}
 
+    def setup(self) -> None:
+        self.finders: dict[str, tuple[str, IncidentFinder]] = {}
+        for network, model in self.models.items():
+            forecaster = model.load()
+            finder = IncidentFinder(model.watch().incidents, forecaster.encoder.calendar)
+            snapshots = rehearse(forecaster.layout)
+            level = snapshots.value[..., None]
+            finder.advance(None, snapshots, Forecasts(snapshots.layout, snapshots.tick_s, snapshots.tick, *[level] * 3))
+            self.finders[network] = forecaster.id, finder
+
     def process(self, element: ForecastSnapshots, stored: Any = _STATE) -> Iterator[Alert]:
         network, (snapshots, forecasts) = element
-        watch = self.models[network].watch()
-        finder = IncidentFinder(watch.incidents, watch.forecaster.encoder.calendar)
+        model, finder = self.finders[network]
         state, incidents = finder.advance(stored.read(), snapshots, forecasts)
         stored.write(state)
-        yield from (FindingAlert(network, watch.forecaster.id, incident) for incident in incidents)
+        yield from (FindingAlert(network, model, incident) for incident in incidents)

@@ -13,6 +13,7 @@ from nodewake.connectors.readings.rejects import Reject
 from nodewake.models.errors import InputError
 from nodewake.models.stream.builder import BuilderState, Refused, SnapshotBuilder
 from nodewake.models.stream.carry_over import carry_over
+from nodewake.models.stream.rehearsal import rehearse
 from nodewake.models.stream.snapshots import Lull, Snapshots
 from nodewake.models.stream.ticks import US
 from nodewake.pipelines.networks import Network
@@ -48,10 +49,14 @@ class _Build(beam.DoFn):
     def __init__(self, networks: Sequence[Network]) -> None:
         self.networks = {network.name: network for network in networks}
 
+    def setup(self) -> None:
+        self.builders = {name: SnapshotBuilder(it.layout, it.timing) for name, it in self.networks.items()}
+        for network in self.networks.values():
+            rehearse(network.layout)
+
     def process(self, element: NetworkReadings, stored: Any = _STATE) -> Iterator[Any]:
         name, (readings, progress) = element
-        network = self.networks[name]
-        builder = SnapshotBuilder(network.layout, network.timing)
+        network, builder = self.networks[name], self.builders[name]
         state = stored.read() or builder.start()
         if not builder.can_continue(state):
             raise InputError(
@@ -63,7 +68,7 @@ class _Build(beam.DoFn):
             log.info("%s: its sensors or channels have changed since the checkpoint, and it goes on.", name)
             if dropped := pending - len(state.pending):
                 log.warning("%s: %d waiting readings were for those that it no longer has.", name, dropped)
-        tick_s = state.tick_s
+        state.layout, tick_s = network.layout, state.tick_s  # An equal layout from a checkpoint is slow to compare.
         for result in builder.add(state, readings, progress):
             if isinstance(result, Refused):
                 rejects = explain(result, name, network.layout, network.source)
@@ -71,10 +76,10 @@ class _Build(beam.DoFn):
                 yield TaggedOutput(REJECTS, rejects)
             else:
                 monitoring.SNAPSHOTS.labels(name).inc(len(result))
-                monitoring.SNAPSHOT_TIME.labels(name).set(result.time_us[-1] / US)
+                monitoring.SNAPSHOT_TIME.labels(name).set(int(result.time_us[-1]) / US)
                 yield name, result
         if lull := builder.lull(state, progress):
             yield TaggedOutput(LULLS, (name, lull))
-        if state.tick_s and not tick_s:
+        if tick_s is None and state.tick_s:
             log.info("%s: %s.", name, network.timing.resolve(state.tick_s))
         stored.write(state)

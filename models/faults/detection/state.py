@@ -81,6 +81,7 @@ class FaultState:
     recent: list[Recent] = field(default_factory=list)  # the latest shot last
     closed: Closed | None = None
     switched_us: int = NEVER
+    switches_report: bool = False
 
     @staticmethod
     def blank(probes: int) -> FaultState:

@@ -13,14 +13,9 @@ from nodewake.models.faults.locator import Locator
 from nodewake.models.faults.physics.circuit import Circuit
 from nodewake.models.faults.physics.grid import LIVE_V, Grid
 from nodewake.models.faults.physics.probes import Sensor
-from nodewake.models.stream.snapshots import SWITCH_CHANNEL, Layout, Snapshots
 
 Closed = tuple[bool, ...]  # [switch]
 KEPT_TOPOLOGIES = 4
-
-
-def switch_layout(grid: Grid) -> Layout:
-    return Layout(grid.switches, (SWITCH_CHANNEL,) if grid.switches else (), grid.switches)
 
 
 class Topologies:
@@ -30,15 +25,6 @@ class Topologies:
         self.probes = self._normal.probes
         self._switched = lru_cache(KEPT_TOPOLOGIES)(lambda closed: build(grid.switched(closed)))
         self._supplied = lru_cache(16 * KEPT_TOPOLOGIES)(self._supplied_probes)
-
-    def read(self, snapshots: Snapshots) -> tuple[Bools, Bools]:
-        """[time, switch], which are closed, and which have reported. The others stand as in the grid model."""
-        value = np.full((len(snapshots), len(self.grid.switches)), np.nan)
-        if self.grid.switches and SWITCH_CHANNEL in snapshots.layout.channels:
-            sensors = [snapshots.layout.sensor_index[switch] for switch in self.grid.switches]
-            value = snapshots.value[:, sensors, snapshots.layout.channels.index(SWITCH_CHANNEL)]
-        reported = ~np.isnan(value)
-        return np.where(reported, value != 0, np.array(self.grid.closed, bool)), reported
 
     def credible(self, closed: Closed, change: Change) -> Closed:
         """A voltage where these switches leave none shows that they are out of date: then the grid model stands."""

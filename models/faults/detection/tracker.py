@@ -20,7 +20,7 @@ class Tracker:
 
     def __init__(self, topologies: Topologies, state: FaultState) -> None:
         self._topologies, self._state, self._is_current = topologies, state, topologies.probes.is_current
-        self.ledger, self.switches_report = Ledger(state), False
+        self.ledger = Ledger(state)
 
     def take(self, row: int, jumped: bool) -> None:
         state = self._state
@@ -111,7 +111,7 @@ class Tracker:
             self.ledger.remember(latest, event.start_us)
             return
         sag.before, sag.finding = before, finding
-        sag.held = not warned and switching.is_doubtful(finding, state.switched_us, self.switches_report)
+        sag.held = not warned and switching.is_doubtful(finding, state.switched_us, state.switches_report)
         if not sag.held:
             self.ledger.report(finding, event.reported)
 

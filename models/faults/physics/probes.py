@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +12,12 @@ import numpy as np
 from nodewake.models.arrays import Bools, Complexes, Floats, Ints
 from nodewake.models.faults.physics.circuit import NO_TERMINAL, Circuit, Faulted
 from nodewake.models.faults.physics.grid import GROUND, LIVE_V, Grid, Kind
-from nodewake.models.stream.snapshots import Layout, Snapshots
+from nodewake.models.stream.snapshots import Layout
 
 TO_GROUND: dict[str, tuple[int, ...]] = {"va": (0,), "vb": (1,), "vc": (2,)}
 BETWEEN_PHASES = {"vab": (0, 1), "vbc": (1, 2), "vca": (2, 0)}
 CURRENTS = {"ia": 0, "ib": 1, "ic": 2}
 BASE_A = 1000.0
-MAX_VOLTAGE_PU, MAX_CURRENT_PU = 10.0, 300.0  # no instrument transformer gives more: such a reading is an error code
 UNGROUNDED_RATIO = 20.0  # of zero- to positive-sequence impedance
 
 
@@ -63,18 +63,9 @@ class Probes:
         layout, normal = Layout(tuple(s.name for s in sensors), channels), np.array([p.normal for p in probes])
         return Probes(layout, sensor, cell, terminal, normal, nodes, signs, entry, row)
 
-    @property
+    @cached_property
     def is_current(self) -> Bools:
         return np.asarray(self.terminal != NO_TERMINAL)
-
-    def read(self, snapshots: Snapshots) -> tuple[Floats, Floats]:
-        """Magnitudes per unit and angles in radians, [time, probe]. Both are NaN unless both are new and possible."""
-        value, fresh = snapshots.value.reshape(len(snapshots), -1), snapshots.fresh.reshape(len(snapshots), -1)
-        magnitude_pu = value.take(self.cell, axis=1) / self.normal
-        angle_rad = np.radians(value.take(self.cell + 1, axis=1), dtype=float)
-        new = fresh.take(self.cell, axis=1) & fresh.take(self.cell + 1, axis=1) & np.isfinite(angle_rad)
-        new &= (magnitude_pu >= 0) & (magnitude_pu < np.where(self.is_current, MAX_CURRENT_PU, MAX_VOLTAGE_PU))
-        return np.where(new, magnitude_pu, np.nan), np.where(new, angle_rad, np.nan)
 
     def values(self, phasor_pu: Complexes) -> Floats:
         """[time, sensor, channel], the readings that these phasors [time, probe] are sent as."""

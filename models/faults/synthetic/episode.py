@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from nodewake.models.arrays import Bools, Complexes, Floats
-from nodewake.models.faults.detection.topology import switch_layout
+from nodewake.models.faults.detection.intake import switch_layout
 from nodewake.models.faults.physics.circuit import Circuit
 from nodewake.models.faults.physics.grid import Grid, Kind
 from nodewake.models.faults.physics.probes import Sensor

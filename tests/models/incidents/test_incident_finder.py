@@ -1,4 +1,5 @@
 import json
+from copy import deepcopy
 from dataclasses import asdict, replace
 from fractions import Fraction
 from itertools import pairwise
@@ -106,7 +107,7 @@ def test_a_model_of_other_sensors_resolves_what_is_open_and_one_of_the_same_goes
     state, [firing] = road.advance(None, road.snapshots(day)[: NOON + 5])
     for sensors, ending in (10, "model"), (20, "recovered"):
         other = watch(speeds(days=3, seed=5)[:, :sensors])
-        _, [resolved] = other.advance(state, other.snapshots(day[:, :sensors])[NOON + 5 :])
+        _, [resolved] = other.advance(deepcopy(state), other.snapshots(day[:, :sensors])[NOON + 5 :])
         assert (resolved.sensor, resolved.onset_us, resolved.revision) == ("s15", firing.onset_us, 2)
         assert resolved.ending == ending
 
