@@ -14,7 +14,6 @@ from nodewake.models.stream.periods import JITTER, nearest_usual
 from nodewake.models.stream.readings import Readings
 from nodewake.models.stream.ticks import US
 
-
 ENDLESS_TICKS = 2**53  # longer than any gap, and within the integers of compiled code
 
 
