@@ -9,8 +9,8 @@ import numpy as np
 
 from nodewake.models.arrays import Floats
 from nodewake.models.compiled import compiled_exactly
-from nodewake.models.incidents.habits import STAY, Habits
-from nodewake.models.incidents.recent import ONSETS, Recent
+from nodewake.models.incidents.habits import Habits
+from nodewake.models.incidents.recent import Recent
 
 # All is in single precision, as the readings are.
 F = np.float32
@@ -56,16 +56,17 @@ def _judge(
     size: Floats,
     surprise: Floats,
 ) -> None:
+    onsets, stay = len(reading), len(held) - len(reading)
     for s in range(unit.shape[0]):
         for c in range(unit.shape[1]):
             latest = lowest = highest = reading[0, s, c]
             readings = ZERO
-            for onset in range(0 if np.isnan(latest) else ONSETS):
+            for onset in range(0 if np.isnan(latest) else onsets):
                 first, span = reading[onset, s, c], held_for[onset + 1, s, c]
                 if np.isnan(first):
                     continue
                 lowest, highest, readings = min(lowest, first), max(highest, first), readings + ONE
-                if np.isinf(span) or np.isnan(held[onset + STAY, s, c]):
+                if np.isinf(span) or np.isnan(held[onset + stay, s, c]):
                     continue
 
                 # 1. The move starts beyond all of the last readings before the onset, so the end of a blip is none.
@@ -73,7 +74,7 @@ def _judge(
                 side = 1 if latest > held[onset + 1, s, c] else 0
                 sign, nearest, farthest = (ONE, lowest, highest) if side else (-ONE, highest, lowest)
                 start = sign * free[side, s, c]
-                for back in range(STAY):
+                for back in range(stay):
                     start = max(start, sign * held[onset + 1 + back, s, c])
                 first, whole = sign * first - start, sign * latest - start
                 if not (first > 0 and sign * nearest - start > OUT * whole):
@@ -84,7 +85,7 @@ def _judge(
                     if np.isnan(forecast[onset, s, c]) or move <= 0:
                         continue
                 kept, lasting, scatter = max(move - REBOUND * abs(farthest - latest), ZERO), move, ZERO
-                for back in range(1, STAY):
+                for back in range(1, stay):
                     lasting = min(lasting, max(sign * held[back, s, c] - start, ZERO))
                     scatter += abs(held[back, s, c] - held[back - 1, s, c])
 
@@ -93,13 +94,13 @@ def _judge(
                 expected = swings[side, s, c] + unit[s, c] * doubt
 
                 # 3. It may have come at once, or more slowly and gone far, or have settled on a new level.
-                slowness = max(span / F(STAY), ONE)
+                slowness = max(span / F(stay), ONE)
                 abrupt = (LATEST * kept + ABRUPT * min(first, kept)) / expected / slowness
-                gradual = GRADUAL * min(lasting, kept) / expected / max(span / F(ONSETS), ONE)
+                gradual = GRADUAL * min(lasting, kept) / expected / max(span / F(onsets), ONE)
                 settled = SETTLED * lasting / (SETTLED_DOUBT * expected + scatter) / (slowness * slowness)
-                most = max(abrupt, gradual, settled if readings >= STAY else ZERO)
+                most = max(abrupt, gradual, settled if readings >= stay else ZERO)
 
                 # 4. A sensor that skips most ticks cannot be waited for.
-                if readings >= np.rint(F(STAY) * heard[s, c]):
-                    evidence = min(readings / F(STAY), ONE) ** LONE
+                if readings >= np.rint(F(stay) * heard[s, c]):
+                    evidence = min(readings / F(stay), ONE) ** LONE
                     surprise[onset, s, c] = evidence * (most * min(move / (SLIGHT * unit[s, c]), ONE))

@@ -2,7 +2,14 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from numba.core import event
 from numpy.testing import assert_array_equal
+
+from nodewake.models.stream.builder import SnapshotBuilder
+from nodewake.models.stream.readings import Progress, Readings
+from nodewake.models.stream.rehearsal import rehearse
+from nodewake.models.stream.snapshots import Layout
+from nodewake.models.stream.timing import TimingSettings
 
 NAN, INF = np.nan, np.inf
 BACKLOG = frozenset({0})
@@ -199,3 +206,19 @@ def test_the_tick_is_inferred_in_the_stream(stream, batch):
         running.send(*records[start : start + batch])
     assert running.state.tick_s == Fraction(1, 30)
     assert len(running.send(ended=True).closed) == 40
+
+
+def test_a_gap_too_long_for_an_integer_is_never_reached(stream):
+    done = steady(stream, max_gap_s=1e30).send_tick(10**6, ended=True)
+    assert done.snapshots.restart.tolist() == [True] + [False] * 6
+
+
+def test_readings_of_another_type_or_order_compile_nothing():
+    layout = Layout(("a", "b"), ("x", "y"))
+    expected, builder = rehearse(layout), SnapshotBuilder(layout, TimingSettings(Fraction(1)))
+    zeros, value = np.broadcast_to(np.int32(0), 2), np.ones((2, 2), order="F")
+    readings = Readings(zeros, np.arange(2, dtype=np.int16), value, zeros, zeros)
+    with event.install_recorder("numba:compiler_lock") as compiling:
+        (snapshots,) = builder.add(builder.start(), readings, Progress(0, ended=True))
+    assert compiling.buffer == []
+    assert_array_equal(snapshots.value, expected.value, strict=True)

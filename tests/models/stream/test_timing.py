@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nodewake.models.stream.periods import parse_tick
-from nodewake.models.stream.ticks import last_tick_before, tick_of, time_of, tolerance_us
+from nodewake.models.stream.ticks import last_stamp_us, last_tick_before, tick_of, time_of, tolerance_us
 from nodewake.models.stream.timing import infer_tick
 
 TICKS = st.sampled_from([Fraction(1, 240), Fraction(1, 30), Fraction(1001, 30000), Fraction(7), Fraction(86400)])
@@ -18,6 +18,7 @@ def test_tick_arithmetic_is_exact(tick_s, time_us):
     assert (tick - 1) * tick_s * 10**6 < time_us - tolerance_us(tick_s) <= tick * tick_s * 10**6
     assert abs(int(time_of(np.array([tick]), tick_s)[0]) - tick * tick_s * 10**6) <= Fraction(1, 2)
     assert last_tick_before(time_us, tick_s) == tick - 1
+    assert tick_of(last_stamp_us(tick, tick_s) + np.arange(2), tick_s).tolist() == [tick, tick + 1]
 
 
 @pytest.mark.parametrize("tick_s", [Fraction(1, 120), Fraction(1, 60), Fraction(1, 30), Fraction(7), Fraction(300)])
