@@ -86,7 +86,8 @@ class FaultFinder:
         state.extend(time_us[frames], magnitude_pu.take(frames, axis=0), angle_rad.take(frames, axis=0))
         jumped = np.zeros(len(snapshots), bool)
         jumped[frames] = jumps(state.time_us, state.magnitude_pu, state.angle_rad, self._channel, kept)
-        state.closed = state.closed or self._topologies.grid.closed
+        if state.closed is None or len(state.closed) != len(self._topologies.grid.closed):
+            state.closed = self._topologies.grid.closed
         closed, moved, reported = intake.switches(snapshots, state.closed)
 
         for index in _eventful(state, jumped | moved):
