@@ -1,1 +1,1 @@
-"""Apache Kafka, through kafka-python."""
+"""Apache Kafka, through librdkafka."""

@@ -1,24 +1,17 @@
-"""Where a topic is, and a first connection to it."""
+"""Where a topic is."""
 
 from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Any, TypeVar
 
 from nodewake.models.errors import InputError
 
-CONNECT_TIMEOUT_MS = 10_000
 _SERVER = r"(?:[\w.-]+|\[[0-9a-fA-F:]+\]):\d{1,5}"
 _ADDRESS = re.compile(
     rf"kafka://(?P<servers>{_SERVER}(?:,{_SERVER})*)/(?P<topic>[\w.-]{{1,249}})(?:\?format=(?P<format>json|arrow))?",
     re.ASCII,
 )
-Client = TypeVar("Client")
-
-
-class BrokerError(ConnectionError):
-    """Kafka cannot be reached, or refuses what it is given."""
 
 
 @dataclass(frozen=True)
@@ -37,14 +30,3 @@ class KafkaAddress:
 
     def __str__(self) -> str:
         return f"kafka://{self.servers}/{self.topic}"
-
-    def connect(self, client: type[Client], **settings: Any) -> Client:
-        from kafka.errors import KafkaError, RetriableError  # here, so that a wrong address is reported at once
-
-        settings |= {"bootstrap_servers": self.servers.split(","), "bootstrap_timeout_ms": CONNECT_TIMEOUT_MS}
-        try:
-            return client(client_id="nodewake", **settings)  # type: ignore[call-arg]
-        except RetriableError:
-            raise BrokerError(f"No Kafka broker answers at {self.servers}.") from None
-        except KafkaError as error:
-            raise BrokerError(f"Cannot connect to {self.servers}: {error}") from None

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from nodewake.connectors.kafka.address import KafkaAddress
 from nodewake.connectors.kafka.sink import MAX_MESSAGE_BYTES, TopicWriter
-from nodewake.connectors.readings.messages import to_arrow
+from nodewake.connectors.readings import ipc
 from nodewake.connectors.readings.records import for_export, to_dicts
 
 RECORDS_PER_STEP = 2**12
@@ -31,4 +31,4 @@ def _json_messages(records: pa.Table) -> Iterator[tuple[str, bytes]]:
 
 def _arrow_messages(records: pa.Table) -> Iterator[tuple[str, bytes]]:
     # One key keeps the batches in one partition, and so in order.
-    return (("readings", body) for body in to_arrow(for_export(records), MAX_MESSAGE_BYTES))
+    return (("readings", body) for body in ipc.write(for_export(records), MAX_MESSAGE_BYTES))

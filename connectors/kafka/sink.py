@@ -1,61 +1,83 @@
 """Writes messages to a topic, and proves that they arrived."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Iterable
 
-from kafka import KafkaProducer
-from kafka.errors import KafkaError
+from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
-from nodewake.connectors.kafka.address import CONNECT_TIMEOUT_MS, BrokerError, KafkaAddress
+from nodewake.connectors.kafka.address import KafkaAddress
+from nodewake.connectors.kafka.clients import CONNECT_TIMEOUT_S, BrokerError, cluster_id, common_settings
 
 # Under a broker's default limit of 1 MB, with room for the record's own framing.
 MAX_MESSAGE_BYTES = 900_000
-# kafka-python buffers without limit, so a slow broker has to be made to slow the sender.
-MAX_UNSENT_BYTES = 2**22
 PRODUCER_SETTINGS = {
-    "acks": "all",
-    "enable_idempotence": True,
-    "metrics_enabled": False,
-    "batch_size": 2**17,
-    "reconnect_backoff_max_ms": 2000,
-    "max_block_ms": CONNECT_TIMEOUT_MS,
+    "enable.idempotence": True,  # which waits for all replicas, and keeps the order across retries
+    "partitioner": "murmur2_random",  # as Java's clients choose
+    "linger.ms": 1,
+    "batch.size": 2**17,
+    "queue.buffering.max.kbytes": 2**14,
+    "message.timeout.ms": 120_000,
+    "delivery.report.only.error": True,
 }
+_WAKE_S = 0.05  # a waiting client does not notice signals
 
 
 class TopicWriter:
     def __init__(self, address: KafkaAddress) -> None:
         self.address = address
-        self._producer = address.connect(KafkaProducer, **PRODUCER_SETTINGS)
-        self._failures: list[Exception] = []
-        self._unsent_bytes = 0
-        with self._explaining():
-            self._producer.partitions_for(address.topic)  # creates the topic, or fails now if the broker will not
+        self._failure: KafkaError | None = None
+        cluster_id(address.servers)
+        self._producer = Producer(common_settings(address.servers) | PRODUCER_SETTINGS, on_delivery=self._note_failure)
+        self._await_topic()
 
     def send(self, messages: Iterable[tuple[str | None, bytes]]) -> None:
-        """Sends keyed bodies without waiting for them."""
-        with self._explaining():
+        """Sends keyed bodies, and waits only when too many are still on their way."""
+        self._collect_reports(0)
+        produce, topic = self._producer.produce, self.address.topic
+        try:
             for key, body in messages:
-                sent = self._producer.send(self.address.topic, body, key.encode() if key else None)
-                sent.add_errback(self._failures.append)
-                self._unsent_bytes += len(body)
-                if self._unsent_bytes > MAX_UNSENT_BYTES:
-                    self.flush()
+                while True:
+                    try:
+                        produce(topic, body, key)
+                        break
+                    except BufferError:
+                        self._collect_reports(_WAKE_S)
+        except KafkaException as error:
+            raise self._cannot_write(error.args[0]) from error
 
     def flush(self) -> None:
         """Returns once the broker has all that was sent. The producer's own flush also returns after a failure."""
-        with self._explaining():
-            if self._unsent_bytes:
-                self._producer.flush()
-            self._unsent_bytes = 0
-        if self._failures:
-            raise BrokerError(f"Cannot write to {self.address}: {self._failures[0]}")
+        while len(self._producer):
+            self._collect_reports(_WAKE_S)
+        self._collect_reports(0)
 
     def close(self) -> None:
-        self._producer.close(timeout=0)
+        """Gives up what has not been flushed."""
+        self._producer.purge()
+        self._producer.close()
 
-    @contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def _await_topic(self) -> None:
+        """Asking for a topic creates it. If the broker will not, that is better known now."""
+        topic, deadline_s = self.address.topic, time.monotonic() + CONNECT_TIMEOUT_S
         try:
-            yield
-        except KafkaError as error:
-            raise BrokerError(f"Cannot write to {self.address}: {error}") from error
+            while error := self._producer.list_topics(topic, CONNECT_TIMEOUT_S).topics[topic].error:
+                if time.monotonic() > deadline_s:
+                    raise KafkaException(error)
+                time.sleep(_WAKE_S)
+        except KafkaException as error:
+            self.close()
+            raise self._cannot_write(error.args[0]) from error
+
+    def _collect_reports(self, timeout_s: float) -> None:
+        try:
+            self._producer.poll(timeout_s)
+        except KafkaException as error:
+            self._failure = self._failure or error.args[0]
+        if self._failure:
+            raise self._cannot_write(self._failure)
+
+    def _note_failure(self, error: KafkaError | None, _message: Message) -> None:
+        self._failure = self._failure or error
+
+    def _cannot_write(self, error: KafkaError) -> BrokerError:
+        return BrokerError(f"Cannot write to {self.address}: {error.str()}.")

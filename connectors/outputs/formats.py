@@ -2,18 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from functools import cache
 from itertools import product
+from typing import Any
 
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from nodewake.connectors.readings.records import shortest
 from nodewake.connectors.readings.rejects import Reject
 from nodewake.connectors.readings.times import format_time
 from nodewake.models.alerts import Alert, FaultAlert
-from nodewake.models.arrays import Ints
+from nodewake.models.arrays import Floats, Ints
 from nodewake.models.forecast.forecasts import Forecasts
+from nodewake.models.stream.snapshots import Layout
 from nodewake.models.stream.ticks import time_of
 
 SCHEMA_VERSION = 1
@@ -37,13 +42,20 @@ class NetworkForecasts:
 
     def table(self) -> pa.Table:
         forecasts, times_us = self.forecasts, self.times_us
-        time, sensor, channel, ahead = np.indices(forecasts.value.shape, np.int32).reshape(4, -1)
+
+        def cells(values: NDArray[Any]) -> NDArray[Any]:
+            return np.broadcast_to(values, forecasts.value.shape).ravel()
+
+        def names(along_axis: tuple[str, ...], *shape: int) -> pa.Array:
+            index = np.arange(len(along_axis), dtype=np.int32).reshape(shape)
+            return pa.DictionaryArray.from_arrays(cells(index), pa.array(along_axis, pa.string()), safe=False)
+
         columns = [
-            pa.DictionaryArray.from_arrays(np.zeros_like(time), [self.network]),
-            pa.DictionaryArray.from_arrays(sensor, forecasts.layout.sensors),
-            times_us[time, 0],
-            times_us[time, ahead + 1],
-            pa.DictionaryArray.from_arrays(channel, forecasts.layout.channels),
+            names((self.network,), 1),
+            names(forecasts.layout.sensors, -1, 1, 1),
+            cells(times_us[:, None, None, :1]),
+            cells(times_us[:, None, None, 1:]),
+            names(forecasts.layout.channels, -1, 1),
             *(values.ravel() for values in (forecasts.value, forecasts.low, forecasts.high)),
         ]
         about = {"schema_version": str(SCHEMA_VERSION), "model": self.model}
@@ -84,22 +96,39 @@ def _alert_message(alert: Alert) -> dict[str, object]:
 
 
 def _forecast_messages(output: NetworkForecasts) -> Iterator[tuple[str, bytes]]:
-    forecasts, layout = output.forecasts, output.forecasts.layout
+    """Pasted together from parts, most of which the messages of a tick or of a sensor share."""
+    forecasts = output.forecasts
+    keys, subjects = _subjects(output.network, forecasts.layout)
+    origin = _members(model=output.model, schema_version=SCHEMA_VERSION)
     for row, times_us in enumerate(output.times_us.tolist()):
         issued, *times = map(format_time, times_us)
-        bands = np.stack([forecasts.value[row], forecasts.low[row], forecasts.high[row]], axis=2)
-        series = shortest(pa.array(bands.ravel())).to_numpy().reshape(-1, 3, len(times)).tolist()
-        for (sensor, channel), (value, low, high) in zip(product(layout.sensors, layout.channels), series, strict=True):
-            message = {
-                "network": output.network,
-                "sensor": sensor,
-                "channel": channel,
-                "issued": issued,
-                "time": times,
-                "value": value,
-                "low": low,
-                "high": high,
-                "model": output.model,
-                "schema_version": SCHEMA_VERSION,
-            }
-            yield f"{output.network}/{sensor}", msgspec.json.encode(message)
+        when = _members(issued=issued, time=times)
+        series = iter(_printed(np.stack([forecasts.value[row], forecasts.low[row], forecasts.high[row]], axis=2)))
+        for key, subject, value, low, high in zip(keys, subjects, series, series, series, strict=True):
+            yield key, b'{%b,%b,"value":[%b],"low":[%b],"high":[%b],%b}' % (subject, when, value, low, high, origin)
+
+
+@cache
+def _subjects(network: str, layout: Layout) -> tuple[list[str], list[bytes]]:
+    """For each sensor and channel, its key and the start of its messages."""
+    pairs = list(product(layout.sensors, layout.channels))
+    keys = [f"{network}/{sensor}" for sensor, _ in pairs]
+    return keys, [_members(network=network, sensor=sensor, channel=channel) for sensor, channel in pairs]
+
+
+def _members(**members: object) -> bytes:
+    return msgspec.json.encode(members)[1:-1]
+
+
+def _printed(values: Floats) -> list[bytes]:
+    """Each series along the last axis, as JSON numbers with commas between."""
+    flat = values.ravel()
+    text = pa.array(flat).cast(pa.string())
+    # Arrow writes 41.0 as 41, NaN as nan, and the very small in its own way.
+    odd = ~(np.abs(flat) > 1e-4) | (flat == np.rint(flat))
+    if odd.any():
+        as_json = msgspec.json.encode(shortest(pa.array(flat[odd])).to_pylist())
+        text = pc.replace_with_mask(text, pa.array(odd), pa.array(as_json[1:-1].split(b","), pa.string()))
+    series = pa.ListArray.from_arrays(np.arange(0, len(flat) + 1, values.shape[-1], dtype=np.int32), text)
+    joined: list[bytes] = pc.binary_join(series, ",").view(pa.binary()).to_pylist()
+    return joined

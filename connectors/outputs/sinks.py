@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from nodewake.connectors.kafka.address import KafkaAddress
 from nodewake.connectors.kafka.sink import MAX_MESSAGE_BYTES, TopicWriter
 from nodewake.connectors.outputs.formats import FORECAST_SCHEMA, NetworkForecasts, Output, json_messages
-from nodewake.connectors.readings.messages import to_arrow
+from nodewake.connectors.readings import ipc
 from nodewake.models.errors import InputError
 
 ROWS_PER_GROUP = 2**20
@@ -51,7 +51,7 @@ class KafkaSink:
 
     def write(self, output: Output) -> None:
         if self.address.arrow and isinstance(output, NetworkForecasts):
-            self._writer.send((output.network, body) for body in to_arrow(output.table(), MAX_MESSAGE_BYTES))
+            self._writer.send((output.network, body) for body in ipc.write(output.table(), MAX_MESSAGE_BYTES))
         else:
             self._writer.send(json_messages(output))
 
@@ -98,19 +98,24 @@ class ParquetSink:
     def open(self) -> None:
         # Without Arrow's own schema in the file, the names read back as plain text.
         names = ["network", "sensor", "issued", "time", "channel"]
-        self._writer = pq.ParquetWriter(self.path, FORECAST_SCHEMA, store_schema=False, use_dictionary=names)
+        # Every row group has every sensor, so only the times' statistics let a reader skip one.
+        self._writer = pq.ParquetWriter(
+            self.path, FORECAST_SCHEMA, store_schema=False, use_dictionary=names, write_statistics=["issued", "time"]
+        )
         self._tables: list[pa.Table] = []
+        self._rows = 0
 
     def write(self, output: NetworkForecasts) -> None:
         self._tables.append(output.table())
-        if sum(map(len, self._tables)) >= ROWS_PER_GROUP:
+        self._rows += len(self._tables[-1])
+        if self._rows >= ROWS_PER_GROUP:
             self.flush()
 
     def flush(self) -> None:
         if self._tables:
             self._writer.write_table(pa.concat_tables(self._tables))
             self._writer.add_key_value_metadata(self._tables[0].schema.metadata)
-            self._tables = []
+            self._tables, self._rows = [], 0
 
     def close(self) -> None:
         self._writer.close()

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from nodewake.connectors.readings.messages import Message, decode
-from nodewake.connectors.readings.records import OFFSET, PARTITION, to_dicts, to_json
+from nodewake.connectors.readings.records import OFFSET, PARTITION, Records, to_dicts, to_json
 from nodewake.connectors.readings.rejects import Code, Reject, Unusable
 from nodewake.connectors.readings.routing import Router
 from nodewake.connectors.readings.sources import Delivery, Source
@@ -27,11 +27,11 @@ class Decoder:
             place = self.source.place(message.partition, message.offset)
             rejects.append(Reject(network, cause.code, cause.reason, place, raw))
 
-        def refuse_records(records: pa.Table, network: str | None, code: Code, reason: str) -> None:
-            rejects.extend(_rejects(self.source, records, network, code, reason))
+        def refuse_records(records: Records, network: str | None, code: Code, reason: str) -> None:
+            rejects.extend(_rejects(self.source, records.table(), network, code, reason))
 
-        tables = [*delivery.records, *decode(delivery.messages, self.zone, refuse_message)]
-        return self.router.route(tables, delivery.progress.clock_s, refuse_records), rejects
+        batches = [*map(Records.from_table, delivery.records), *decode(delivery.messages, self.zone, refuse_message)]
+        return self.router.route(batches, delivery.progress.clock_s, refuse_records), rejects
 
 
 def explain(refused: Refused, network: str, layout: Layout, source: Source) -> list[Reject]:

@@ -4,28 +4,29 @@ A table of records has `sensor` as text, `time` in microseconds since the epoch,
 `network`, and the other fields as text or numbers. Which of those are channels is for a network to say.
 """
 
-from collections.abc import Callable, Iterable
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from nodewake.connectors.readings.columns import Names, Refuse
+from nodewake.connectors.readings.columns import as_field as as_field
+from nodewake.connectors.readings.columns import as_numbers as as_numbers
+from nodewake.connectors.readings.columns import as_text as as_text
+from nodewake.connectors.readings.columns import parse_times as parse_times
 from nodewake.connectors.readings.rejects import Unusable
-from nodewake.connectors.readings.times import format_time, parse_time
-from nodewake.models.arrays import Bools, Floats, Ints
-from nodewake.models.stream.snapshots import SWITCH_CHANNEL
+from nodewake.connectors.readings.times import format_time
+from nodewake.models.arrays import Ints
 
 # Field names are stripped, so none can collide with these.
 PARTITION, OFFSET = " partition", " offset"
 KEYS = ("sensor", "time", "network")
 UNNAMED_CHANNEL = "value"
-
-_MISSING = pa.array(["", "nan", "null", "none", "na", "n/a", "#n/a"])
-_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$"
-
-Refuse = Callable[[int, Unusable], None]
 
 
 def field_name(written: str) -> str:
@@ -38,68 +39,62 @@ def fields_of(names: Iterable[str]) -> list[str]:
     return [name for name in names if name not in (*KEYS, PARTITION, OFFSET, "") and not _is_row_number(name)]
 
 
+@dataclass(frozen=True)
+class Records:
+    """A table of records taken apart. Building a table costs more than all else that is done with one live frame."""
+
+    sensor: Names
+    network: Names | None
+    time_us: Ints  # [record]
+    partition: Ints  # [record]
+    offset: Ints  # [record]
+    fields: Mapping[str, pa.Array]
+
+    @staticmethod
+    def of(columns: Mapping[str, pa.Array], time_us: Ints, partition: Ints, offset: Ints) -> Records:
+        sensor = Names.of(columns["sensor"] if "sensor" in columns else pa.nulls(len(time_us)))
+        network = Names.of(columns["network"]) if "network" in columns else None
+        fields = {name: as_field(columns[name]) for name in fields_of(columns)}
+        return Records(sensor, network, time_us, partition, offset, fields)
+
+    @staticmethod
+    def from_table(table: pa.Table) -> Records:
+        return Records.of(columns_of(table), *(table[name].to_numpy() for name in ("time", PARTITION, OFFSET)))
+
+    def __len__(self) -> int:
+        return len(self.time_us)
+
+    def take(self, rows: Ints) -> Records:
+        network = self.network and self.network.take(rows)
+        fields = {name: field.take(rows) for name, field in self.fields.items()}
+        return Records(
+            self.sensor.take(rows), network, self.time_us[rows], self.partition[rows], self.offset[rows], fields
+        )
+
+    def table(self) -> pa.Table:
+        columns = {"sensor": self.sensor.text(), "time": self.time_us, PARTITION: self.partition, OFFSET: self.offset}
+        return pa.table({**columns, **({"network": self.network.text()} if self.network else {}), **self.fields})
+
+
+def columns_of(table: pa.Table) -> dict[str, pa.Array]:
+    return dict(zip(table.column_names, table.columns, strict=True))
+
+
+def parse_records(
+    columns: Mapping[str, pa.Array], partition: Ints, offset: Ints, zone: str | None, refuse: Refuse
+) -> Records:
+    """From columns with a row for each reading. Rows without a time or a sensor go to `refuse`."""
+    time_us, usable = parse_times(columns["time"] if "time" in columns else pa.nulls(len(offset)), zone, refuse)
+    records = Records.of(columns, time_us, partition, offset)
+    if None in records.sensor.distinct:
+        for row in np.flatnonzero(usable & records.sensor.among({None})).tolist():
+            refuse(row, Unusable("no_sensor", "It names no sensor."))
+            usable[row] = False
+    return records if usable.all() else records.take(np.flatnonzero(usable))
+
+
 def to_records(table: pa.Table, partition: Ints, offset: Ints, zone: str | None, refuse: Refuse) -> pa.Table:
-    """Records from a table with a row for each reading. Rows without a time or a sensor go to `refuse`."""
-    absent = pa.nulls(len(table), pa.string())
-    time, sensor = (table[name] if name in table.column_names else absent for name in ("time", "sensor"))
-    time_us, timed = parse_times(time, zone, refuse)
-    sensor = as_text(sensor)
-    named = sensor.is_valid().to_numpy(zero_copy_only=False)
-    for row in np.flatnonzero(timed & ~named).tolist():
-        refuse(row, Unusable("no_sensor", "It names no sensor."))
-    columns = {"sensor": sensor, "time": time_us, PARTITION: partition, OFFSET: offset}
-    if "network" in table.column_names:
-        columns["network"] = as_text(table["network"])
-    columns |= {name: as_field(table[name]) for name in fields_of(table.column_names)}
-    return pa.table(columns).filter(timed & named)
-
-
-def parse_times(column: pa.Array, zone: str | None, refuse: Refuse) -> tuple[Ints, Bools]:
-    """Microseconds since the epoch, and which rows have them. Each distinct stamp is parsed once."""
-    column = column if pa.types.is_timestamp(column.type) else as_text(column)
-    stamps = pc.unique(column)
-    parsed, causes = np.zeros(len(stamps), np.int64), {}
-    for index, stamp in enumerate(as_text(stamps).to_pylist()):
-        try:
-            parsed[index] = parse_time(stamp, zone)
-        except Unusable as cause:
-            causes[index] = cause
-    which = pc.index_in(column, stamps).to_numpy()
-    bad = np.isin(which, list(causes))
-    for row in np.flatnonzero(bad).tolist():
-        refuse(row, causes[which[row]])
-    return parsed[which], ~bad
-
-
-def as_text(column: pa.Array) -> pa.Array:
-    """Trimmed text, with null for what is empty."""
-    if pa.types.is_timestamp(column.type) and column.type.tz:
-        column = column.cast(pa.timestamp(column.type.unit, "UTC"))
-    try:
-        text = pc.utf8_trim_whitespace(column.cast(pa.string()))
-    except pa.ArrowException:  # lists, structures and bytes, which no network will take
-        text = pc.if_else(column.is_valid(), f"<{column.type}>", None)
-    return pc.if_else(pc.equal(text, ""), None, text)
-
-
-def as_field(column: pa.Array) -> pa.Array:
-    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
-        return column if column.type == pa.float32() else column.cast(pa.float64(), safe=False)
-    return as_text(column)
-
-
-def as_numbers(field: pa.Array, channel: str) -> Floats:
-    """A field's values, with NaN for what is missing and infinity for what cannot be a value."""
-    if pa.types.is_string(field.type):
-        text = pc.ascii_lower(field)
-        if channel == SWITCH_CHANNEL:
-            text = pc.replace_substring(pc.replace_substring(text, "true", "1"), "false", "0")
-        otherwise = pc.if_else(pc.is_in(text, _MISSING), "nan", "inf")
-        field = pc.if_else(pc.match_substring_regex(text, _NUMBER), text, otherwise).cast(pa.float64())
-    numbers: Floats = field.cast(pa.float32(), safe=False).to_numpy(zero_copy_only=False)
-    if channel == SWITCH_CHANNEL:
-        return np.where(np.isin(numbers, (0, 1)) | np.isnan(numbers), numbers, np.float32(np.inf))
-    return numbers
+    return parse_records(columns_of(table), partition, offset, zone, refuse).table()
 
 
 def shortest(values: pa.Array) -> pa.Array:
@@ -130,9 +125,12 @@ def to_json(record: object) -> str:
 
 
 def _plain(column: pa.Array) -> list[Any]:
-    cells = (shortest(column) if column.type == pa.float32() else column).to_pylist()
+    cells: list[Any] = (shortest(column) if column.type == pa.float32() else column).to_pylist()
     # JSON has no infinity, and would write it as null, which means missing.
-    return [str(cell) if cell in (np.inf, -np.inf) else cell for cell in cells]
+    if pa.types.is_floating(column.type):
+        for row in np.flatnonzero(np.isinf(column.to_numpy(zero_copy_only=False))).tolist():
+            cells[row] = str(cells[row])
+    return cells
 
 
 def _is_row_number(name: str) -> bool:

@@ -14,6 +14,7 @@ from nodewake.connectors.readings.sources import Delivery, Source
 from nodewake.models.stream.readings import Progress, Readings
 from nodewake.pipelines.networks import Network
 
+TELL_TIME_EVERY_S = 0.2
 REJECTS = "rejects"
 KEYED = tuple[str, Any]  # tells a runner to encode keys as text, which is deterministic
 NetworkReadings = tuple[str, tuple[Readings, Progress]]
@@ -70,6 +71,8 @@ class _Decode(beam.DoFn):
     def setup(self) -> None:
         first = self.networks[0]
         self.decoder = Decoder(first.source, {network.name: network.layout for network in self.networks}, first.zone)
+        self.counters = {network.name: monitoring.READINGS.labels(network.name) for network in self.networks}
+        self.told: dict[str, Progress] = {}  # the last that each network heard
 
     def process(self, delivery: Delivery) -> Iterator[Any]:
         readings, rejects = self.decoder.decode(delivery)
@@ -77,5 +80,14 @@ class _Decode(beam.DoFn):
         if rejects:
             yield TaggedOutput(REJECTS, rejects)
         for network, own in readings.items():
-            monitoring.READINGS.labels(network).inc(len(own))
-            yield network, (own, delivery.progress)
+            if len(own) or _is_news(delivery.progress, self.told.get(network)):
+                self.counters[network].inc(len(own))
+                self.told[network] = delivery.progress
+                yield network, (own, delivery.progress)
+
+
+def _is_news(progress: Progress, told: Progress | None) -> bool:
+    """Whether it could close a tick for a network that has no new readings. On a busy topic, most have none."""
+    if told is None or progress.ended or not told.unread <= progress.unread:
+        return True
+    return abs(progress.clock_s - told.clock_s) >= TELL_TIME_EVERY_S

@@ -1,14 +1,17 @@
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 
 import pytest
-from kafka import KafkaConsumer, KafkaProducer
+from kafka import KafkaProducer, TopicPartition
+from kafka.partitioner import murmur2
+from msgspec.structs import astuple
 
 from nodewake.connectors import monitoring
-from nodewake.connectors.kafka.address import BrokerError
+from nodewake.connectors.kafka import cluster, sink
+from nodewake.connectors.kafka.clients import BrokerError
 from nodewake.connectors.kafka.sink import TopicWriter
-from nodewake.connectors.kafka.source import CONSUMER_SETTINGS, KafkaSource, TopicReader
+from nodewake.connectors.kafka.source import KafkaSource
 
 
 def produce(address, bodies, partition=0, timestamp_ms=None, **settings):
@@ -22,7 +25,7 @@ def until_drained(deliveries, expected):
     """Messages and position, once that many have come and every partition is drained."""
     messages, deadline = [], time.monotonic() + 60
     for delivery, position in deliveries:
-        messages += delivery.messages
+        messages += map(astuple, delivery.messages)
         if len(messages) >= expected and not delivery.progress.unread:
             return messages, position
         assert time.monotonic() < deadline
@@ -45,31 +48,50 @@ def test_it_starts_from_the_oldest_message_and_resumes_from_a_position(broker, c
         assert until_drained(deliveries, 1) == ([(0, 3, b"d")], {0: 4})
 
 
-def test_a_partition_is_unread_until_its_last_message_and_an_idle_one_never_is(broker):
-    address, counts = broker.topic(partitions=3), {0: 3000, 1: 5}
+def test_a_partition_is_unread_until_its_last_message_and_an_idle_one_is_not(broker, monkeypatch):
+    monkeypatch.setattr(cluster, "MAX_HELD_BYTES", 1)
+    address, counts = broker.topic(partitions=3), {0: 6000, 1: 5, 2: 0}
     for partition, count in counts.items():
         produce(address, [b"x" * 1000] * count, partition)
-    seen, batches = {0: 0, 1: 0, 2: 0}, 0
+    seen, unread = dict.fromkeys(counts, 0), []
     with reading(address) as deliveries:
-        while seen != counts | {2: 0}:
+        while not unread or unread[-1]:
             delivery, position = next(deliveries)
-            seen, batches = seen | position, batches + bool(delivery.messages)
-            assert delivery.progress.unread == {number for number, count in counts.items() if seen[number] < count}
-    assert batches > 5
+            seen |= position
+            unread.append(delivery.progress.unread)
+            assert unread[-1] >= {number for number, count in counts.items() if seen[number] < count} or not position
+    assert seen == counts
+    assert {0} in unread
 
 
-def test_what_was_written_while_the_job_was_busy_counts_as_unread(broker):
-    address = broker.topic()
-    settings = CONSUMER_SETTINGS | {"fetch_max_wait_ms": 1500}
-    with closing(address.connect(KafkaConsumer, **settings)) as consumer:
-        reader = TopicReader(consumer, address, {})
-        reader.poll()
-        consumer.poll(100)  # leaves a fetch waiting, which takes the first message while the job is busy
-        produce(address, [b"first"])
-        time.sleep(1)
-        produce(address, [b"second"])
-        delivery = reader.poll()
-    assert ([message.body for message in delivery.messages], delivery.progress.unread) == ([b"first"], {0})
+def test_what_was_written_while_the_job_was_busy_is_unread_and_takes_no_memory(broker, monkeypatch):
+    monkeypatch.setattr(cluster, "MAX_HELD_BYTES", 1)
+    address = broker.topic(partitions=2)
+    with reading(address) as deliveries:
+        until_drained(deliveries, 0)
+        produce(address, [b"x" * 1000] * 6000)
+        produce(address, [b"behind the backlog"], partition=1)
+        time.sleep(0.6)
+        delivery, _ = next(deliveries)
+        assert len(delivery.messages) < 2000
+        assert delivery.progress.unread == {0, 1}
+        assert len(delivery.messages) + len(until_drained(deliveries, 1)[0]) == 6001
+
+
+def test_topics_of_one_cluster_are_read_together_and_come_and_go(broker):
+    addresses = [broker.topic() for _ in range(3)]
+    for address in addresses:
+        produce(address, [address.topic.encode(), b"again"])
+    with ExitStack() as stack:
+        readers = [stack.enter_context(reading(address)) for address in addresses]
+        for address, deliveries in zip(addresses, readers, strict=True):
+            assert until_drained(deliveries, 2)[0] == [(0, 0, address.topic.encode()), (0, 1, b"again")]
+        readers[0].close()
+        with reading(addresses[0], {0: 1}) as deliveries:
+            assert until_drained(deliveries, 1)[0] == [(0, 1, b"again")]
+        produce(addresses[1], [b"more"])
+        assert until_drained(readers[1], 1)[0] == [(0, 2, b"more")]
+    assert broker.admin.list_groups() == []
 
 
 def test_a_partition_that_is_far_ahead_waits_for_the_others(broker):
@@ -77,7 +99,7 @@ def test_a_partition_that_is_far_ahead_waits_for_the_others(broker):
     produce(address, [b"x" * 1000] * 3000, 0, now_ms - 60_000)
     produce(address, [b"x" * 1000] * 3000, 1, now_ms)
     with reading(address) as deliveries:
-        order = [message.partition for message in until_drained(deliveries, 6000)[0]]
+        order = [partition for partition, _, _ in until_drained(deliveries, 6000)[0]]
     assert (order.count(0), order.count(1)) == (3000, 3000)
     assert order[:4000].count(0) == 3000
 
@@ -90,8 +112,10 @@ def test_aborted_messages_are_not_read_and_markers_are_not_a_backlog(broker):
             producer.begin_transaction()
             producer.send(address.topic, body).get()
             end()
-    with reading(address) as deliveries:
-        assert [message.body for message in until_drained(deliveries, 1)[0]] == [b"committed"]
+        producer.begin_transaction()
+        producer.send(address.topic, b"still open").get()
+        with reading(address) as deliveries:
+            assert [body for _, _, body in until_drained(deliveries, 1)[0]] == [b"committed"]
 
 
 def test_it_waits_for_a_topic_and_follows_added_partitions(broker):
@@ -121,21 +145,51 @@ def test_an_offset_that_is_gone_is_reported(broker, caplog):
     assert "no longer has offset 50" in caplog.text
 
 
-def test_a_broker_that_is_down_is_not_a_drained_one(broker):
+def test_deleted_messages_are_no_backlog_and_are_missed_only_by_a_job_that_was_there(broker, caplog):
+    address = broker.topic()
+    produce(address, [b"a", b"b", b"c"])
+    broker.admin.delete_records({TopicPartition(address.topic, 0): 3})
+    for start, warned in (({}, False), ({0: 1}, True)):
+        with reading(address, start) as deliveries:
+            assert until_drained(deliveries, 0) == ([], {0: 3})
+        assert ("no longer has offset" in caplog.text) == warned
+
+
+def test_a_broker_that_is_down_is_not_a_drained_one(broker, monkeypatch, capfd):
+    monkeypatch.setitem(sink.PRODUCER_SETTINGS, "message.timeout.ms", 1000)
     address = broker.topic()
     produce(address, [b"a"])
-    with reading(address) as deliveries:
+    with reading(address) as deliveries, closing(TopicWriter(address)) as writer:
         until_drained(deliveries, 1)
         assert monitoring.health.problems([str(address)]) == []
         broker.stop()
         try:
-            assert next(deliveries)[0].progress.unread
+            writer.send([("key", b"lost")])
+            with pytest.raises(BrokerError, match="timed out"):
+                writer.flush()
+            for _ in range(40):
+                assert next(deliveries)[0].progress.unread
+                if monitoring.health.problems([str(address)]):
+                    break
             assert "does not answer" in monitoring.health.problems([str(address)])[0]
         finally:
             broker.start()
         produce(address, [b"b"])
         assert until_drained(deliveries, 1)[0] == [(0, 1, b"b")]
         assert monitoring.health.problems([str(address)]) == []
+    assert "|nodewake#" not in capfd.readouterr().err  # as librdkafka starts its own lines
+
+
+def test_a_writer_with_a_full_queue_waits_and_keeps_each_key_in_order_on_its_usual_partition(broker, monkeypatch):
+    monkeypatch.setitem(sink.PRODUCER_SETTINGS, "queue.buffering.max.kbytes", 4)
+    address, keys = broker.topic(partitions=5), [f"roads/détecteur-{number % 20}" for number in range(400)]
+    with closing(TopicWriter(address)) as writer:
+        writer.send((key, b"%100d" % number) for number, key in enumerate(keys))
+        writer.flush()
+    records = broker.read(address, 0)
+    assert all(record.partition == (murmur2(record.key) & 0x7FFFFFFF) % 5 for record in records)
+    by_key = [int(record.value) for record in sorted(records, key=lambda record: record.key.decode())]
+    assert by_key == sorted(range(400), key=keys.__getitem__)
 
 
 def test_a_flush_fails_when_the_broker_refused_a_message(broker):

@@ -10,8 +10,9 @@ from numpy.testing import assert_array_equal
 from nodewake.connectors.kafka.address import KafkaAddress
 from nodewake.connectors.kafka.source import KafkaSource
 from nodewake.connectors.outputs.formats import json_messages
+from nodewake.connectors.readings import ipc
 from nodewake.connectors.readings.decoder import Decoder
-from nodewake.connectors.readings.messages import Message, to_arrow
+from nodewake.connectors.readings.messages import Message
 from nodewake.connectors.readings.sources import Delivery
 from nodewake.models.stream.readings import Progress
 from nodewake.models.stream.snapshots import Layout
@@ -32,7 +33,7 @@ def reading(**fields):
 
 
 def arrow(**columns):
-    return next(to_arrow(pa.table(columns), 10**6))
+    return next(ipc.write(pa.table(columns), 10**6))
 
 
 def test_json_arrays_and_arrow_give_the_same_readings():
@@ -146,6 +147,42 @@ def test_networks_share_a_source_by_sensor_or_by_name():
     assert (readings["east"].offset.tolist(), readings["west"].offset.tolist()) == ([0, 3], [1, 2, 3])
     assert readings["west"].sensor.tolist() == [0, 1, 1]
     assert (reject.network, reject.code) == (None, "unknown_sensor")
+
+
+def test_networks_with_other_channels_each_judge_a_reading_for_themselves():
+    layouts = {
+        "roads": Layout(("7",), ("speed",)),
+        "grid": Layout(("7", "Sw1"), ("va_mag", "closed"), switches=("Sw1",)),
+        "counts": Layout(("sw1", "7"), ("speed",)),
+    }
+    bodies = reading(va_mag="x"), reading(sensor="SW1", closed=1), reading(sensor="sw1", closed=2), reading(speed=[])
+    readings, rejects = decode(*bodies, layouts=layouts)
+    assert {name: own.sensor.tolist() for name, own in readings.items()} == {
+        "roads": [0],
+        "grid": [1],
+        "counts": [1, 0],
+    }
+    assert sorted((reject.source[-1], reject.network, reject.code) for reject in rejects) == [
+        ("0", "grid", "bad_value"),
+        ("2", "grid", "bad_value"),
+        ("3", "counts", "bad_value"),
+        ("3", "grid", "unknown_channel"),
+        ("3", "roads", "bad_value"),
+    ]
+
+
+@pytest.mark.parametrize(("unit", "per_second"), [("s", 1), ("ms", 10**3), ("us", 10**6), ("ns", 10**9)])
+@pytest.mark.parametrize("bad_s", [None, -3 * 10**9])
+def test_an_arrow_stamp_means_the_same_beside_one_that_is_refused(unit, per_second, bad_s):
+    def batch(*counts):
+        stamps = pa.array(counts, pa.timestamp(unit, "Asia/Tokyo"))
+        return arrow(sensor=["7"] * len(counts), time=stamps, speed=[1.0] * len(counts))
+
+    count = NOON_US // 10**6 * per_second - 1
+    alone, _ = decode(batch(count))
+    beside, (reject,) = decode(batch(count, bad_s and bad_s * per_second))
+    assert alone["roads"].time_us.tolist() == beside["roads"].time_us.tolist() == [count * 10**6 // per_second]
+    assert reject.code == "bad_time"
 
 
 JSON = st.recursive(

@@ -1,0 +1,79 @@
+"""What has been fetched from one topic and not yet delivered, and how much is left on the broker."""
+
+import time
+from dataclasses import dataclass, field
+from threading import Event
+
+from confluent_kafka import KafkaError
+
+from nodewake.connectors import monitoring
+from nodewake.connectors.kafka.address import KafkaAddress
+from nodewake.connectors.kafka.clients import BrokerError
+from nodewake.connectors.kafka.survey import Survey
+from nodewake.connectors.readings.messages import Message
+from nodewake.connectors.readings.sources import Delivery, Position
+from nodewake.models.stream.readings import Progress
+
+FRESH_S = 0.5  # for how long word of a partition's end is believed
+MAX_LEAD_MS = 1000
+# No tick may close while there may be readings that cannot be seen.
+_UNKNOWN = -1
+
+
+@dataclass
+class Inbox:
+    address: KafkaAddress
+    position: Position  # after the messages
+    news: Event = field(default_factory=Event)
+    messages: list[Message] = field(default_factory=list)
+    size: int = 0  # of the messages, in bytes
+    survey: Survey | None = None
+    partitions: tuple[int, ...] = ()  # those being fetched
+    confirmed: set[int] = field(default_factory=set)  # those whose position the broker has accepted
+    paused: set[int] = field(default_factory=set)
+    written_ms: dict[int, int] = field(default_factory=dict)  # when the last message from each was written
+    high_water: dict[int, int] = field(default_factory=dict)  # newer than the survey, but past open transactions
+    fetched_s: float = 0.0  # when that was learned, on the monotonic clock
+    unread: frozenset[int] = frozenset()  # as last delivered
+
+    def take(self) -> tuple[Delivery, Position]:
+        self._report_health()
+        lag = self._lag()
+        self.unread = frozenset(number for number, behind in lag.items() if behind > 0)
+        monitoring.LAG.labels(str(self.address)).set(sum(lag[number] for number in self.unread))
+        delivery = Delivery(Progress(time.time(), tuple(lag), self.unread), self.messages)
+        self.messages, self.size = [], 0
+        self.news.clear()
+        return delivery, dict(self.position)
+
+    def leaders(self) -> set[int]:
+        """In a backlog, a thin partition races ahead, and its readings would pile up waiting for the others."""
+        ends = self.survey.ends if self.survey else {}
+        behind = [number for number in self.partitions if self.position.get(number, 0) < ends.get(number, 0)]
+        slowest_ms = min((self.written_ms.get(number, 0) for number in behind), default=0)
+        return {number for number in behind if self.written_ms.get(number, 0) > slowest_ms + MAX_LEAD_MS}
+
+    def _lag(self) -> dict[int, int]:
+        """How many messages each partition has left: at least one, unless it is known to have none."""
+        survey, now_s = self.survey, time.monotonic()
+        if survey is None or survey.error:
+            return {_UNKNOWN: 1}
+        high_water = self.high_water if now_s - self.fetched_s < FRESH_S else {}
+        known = self.confirmed if now_s - survey.asked_s < FRESH_S else ()
+        return {
+            number: max(max(end, high_water.get(number, 0)) - self.position.get(number, 0), int(number not in known))
+            for number, end in survey.ends.items()
+        }
+
+    def _report_health(self) -> None:
+        if self.survey is None:
+            return
+        source, error = str(self.address), self.survey.error
+        if error is None:
+            monitoring.health.report_source(source, None)
+        elif error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+            monitoring.health.report_source(source, None, "waiting for the topic to be created")
+        elif error.code() in (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.TOPIC_EXCEPTION):
+            raise BrokerError(f"Cannot read {source}: {error.str()}.")
+        else:
+            monitoring.health.report_source(source, "the broker does not answer")
