@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from nodewake.connectors.files.header import find_header, open_text, refuse_repeats
-from nodewake.connectors.readings.records import as_text, field_name, fields_of
+from nodewake.connectors.readings.columns import as_text
+from nodewake.connectors.readings.records import field_name, fields_of
 from nodewake.connectors.readings.rejects import Reject
 from nodewake.models.arrays import Ints
 from nodewake.models.errors import InputError

@@ -12,7 +12,8 @@ from nodewake.connectors.files.blame import blaming
 from nodewake.connectors.files.csv_rows import CsvRows, stacked
 from nodewake.connectors.files.header import refuse_repeats
 from nodewake.connectors.readings import records
-from nodewake.connectors.readings.records import OFFSET, PARTITION, as_field, as_text, field_name, fields_of
+from nodewake.connectors.readings.columns import as_field, as_numbers, as_text, parse_times
+from nodewake.connectors.readings.records import OFFSET, PARTITION, field_name, fields_of
 from nodewake.connectors.readings.rejects import Reject, Unusable
 from nodewake.connectors.readings.times import MissingZone
 from nodewake.models.arrays import Ints
@@ -59,7 +60,7 @@ class ReadingsFile:
         names = sorted(fields_of(table.column_names))
         if not names:
             raise InputError(f"{self.path} has a time column, but no values.")
-        time_us, timed = records.parse_times(table["time"], self.zone, refuse)
+        time_us, timed = parse_times(table["time"], self.zone, refuse)
         sensors, cells = pa.array(names), stacked(_of_one_type(table.select(names)))
         networks = as_text(table["network"]) if "network" in table.column_names else None
         step = max(1, CELLS_PER_BATCH // len(names))  # whole rows, since merging keeps their order only then
@@ -67,7 +68,7 @@ class ReadingsFile:
             cell = np.arange(start * len(names), min(start + step, len(table)) * len(names))
             row, sensor = np.divmod(cell, len(names))
             value = as_field(cells.take(sensor * len(table) + row))
-            filled = timed[row] & ~np.isnan(records.as_numbers(value, self.channel))
+            filled = timed[row] & ~np.isnan(as_numbers(value, self.channel))
             row, sensor, value = row[filled], sensor[filled], value.filter(filled)
             columns = {"sensor": sensors.take(sensor), "time": time_us[row], self.channel: value}
             columns |= {PARTITION: np.full(len(row), self.number), OFFSET: line[row]}

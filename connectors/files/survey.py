@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nodewake.connectors.files.recording import Recording
-from nodewake.connectors.readings.records import as_numbers, fields_of
+from nodewake.connectors.readings.columns import as_numbers
+from nodewake.connectors.readings.records import fields_of
 from nodewake.models.arrays import Ints
 from nodewake.models.errors import InputError, suggestion
 from nodewake.models.stream.snapshots import Layout

@@ -14,11 +14,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from nodewake.connectors.readings.columns import Names, Refuse
-from nodewake.connectors.readings.columns import as_field as as_field
-from nodewake.connectors.readings.columns import as_numbers as as_numbers
-from nodewake.connectors.readings.columns import as_text as as_text
-from nodewake.connectors.readings.columns import parse_times as parse_times
+from nodewake.connectors.readings.columns import Names, Refuse, as_field, as_text, parse_times
 from nodewake.connectors.readings.rejects import Unusable
 from nodewake.connectors.readings.times import format_time
 from nodewake.models.arrays import Ints

@@ -9,7 +9,8 @@ import pytest
 from nodewake.connectors.files import csv_rows, merge, readers, survey
 from nodewake.connectors.files.recording import open_recording
 from nodewake.connectors.files.survey import survey_layout, survey_tick
-from nodewake.connectors.readings.records import OFFSET, as_numbers, fields_of
+from nodewake.connectors.readings.columns import as_numbers
+from nodewake.connectors.readings.records import OFFSET, fields_of
 from nodewake.models.errors import InputError
 from nodewake.models.stream.snapshots import Layout
 
