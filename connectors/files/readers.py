@@ -12,7 +12,7 @@ from nodewake.connectors.files.blame import blaming
 from nodewake.connectors.files.csv_rows import CsvRows, stacked
 from nodewake.connectors.files.header import refuse_repeats
 from nodewake.connectors.readings import records
-from nodewake.connectors.readings.columns import as_field, as_numbers, as_text, parse_times
+from nodewake.connectors.readings.columns import Refuse, as_field, as_numbers, as_text, parse_times
 from nodewake.connectors.readings.records import OFFSET, PARTITION, field_name, fields_of
 from nodewake.connectors.readings.rejects import Reject, Unusable
 from nodewake.connectors.readings.times import MissingZone
@@ -55,7 +55,7 @@ class ReadingsFile:
         else:
             yield from self._melted(table, line, refuse)
 
-    def _melted(self, table: pa.Table, line: Ints, refuse: records.Refuse) -> Iterator[pa.Table]:
+    def _melted(self, table: pa.Table, line: Ints, refuse: Refuse) -> Iterator[pa.Table]:
         """A record for each filled cell of a wide table, by row and then by sensor."""
         names = sorted(fields_of(table.column_names))
         if not names:
