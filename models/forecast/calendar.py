@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from fractions import Fraction
 from zoneinfo import ZoneInfo
 
@@ -41,7 +41,7 @@ class Calendar:
         """The local day, counted from the epoch, and the slot in it."""
         utc_s = time_of(tick, self.tick_s) // US
         steps, step_of = np.unique(utc_s // OFFSET_STEP_S, return_inverse=True)
-        zone = ZoneInfo(self.timezone)
+        zone = UTC if self.timezone == "UTC" else ZoneInfo(self.timezone)  # which needs a database of zones
         offsets = [datetime.fromtimestamp(step * OFFSET_STEP_S, zone).utcoffset() for step in steps.tolist()]
         offset_s = np.array([offset.total_seconds() if offset else 0 for offset in offsets], np.int64)
         day, second = np.divmod(utc_s + offset_s[step_of], DAY_S)
