@@ -50,7 +50,8 @@ def waves(sources: Mapping[str, Source], start: Mapping[str, Position], stop: Ev
                 else:
                     wave.append(item)
                     taken[item[0]].release()
-            yield wave
+            if wave:
+                yield wave
     finally:
         done.set()
         for semaphore in taken.values():

@@ -4,7 +4,9 @@ import json
 from dataclasses import dataclass
 from datetime import timedelta
 from fractions import Fraction
+from threading import Event
 
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
@@ -17,11 +19,13 @@ from nodewake.connectors.outputs.sinks import Callback, JsonLinesSink
 from nodewake.connectors.readings.messages import Message
 from nodewake.connectors.readings.sources import Delivery, Source
 from nodewake.models.errors import InputError
+from nodewake.models.forecast.ensemble import Ensemble
+from nodewake.models.forecast.worker import Worker
 from nodewake.models.stream.readings import Progress
 from nodewake.models.stream.timing import TimingSettings
 from nodewake.pipelines.engine.runner import EmbeddedRunner
 from nodewake.pipelines.monitor import Sinks, monitor
-from nodewake.pipelines.networks import Models, Network
+from nodewake.pipelines.networks import ForecastModel, Models, Network
 
 LATENESS_S = {"roads": 700, "feeder": 0.1}
 
@@ -193,3 +197,53 @@ def test_beams_own_runner_gives_the_same_output(networks, expected, name, tmp_pa
     sink = [JsonLinesSink(tmp_path / "output.jsonl")]
     monitor([network], Sinks(sink, sink, sink), FnApiRunner())
     assert [json.loads(line) for line in (tmp_path / "output.jsonl").open()] == expected[name]
+
+
+class InLanes(ForecastModel):
+    """As on a GPU."""
+
+    def worker(self, networks):
+        return Worker(self.load(), Ensemble(self.load().members, lanes=networks))
+
+
+@pytest.mark.parametrize("runner", [EmbeddedRunner, FnApiRunner])
+def test_networks_that_are_due_together_share_a_step(networks, runner, tmp_path, monkeypatch):
+    models, readings = networks["roads"]
+    # Each skips other ticks, so that they are due now together and now apart.
+    sent = [it | {"network": f"n{n}"} for it in readings for n in (1, 2, 3) if n == 1 or it["time"].minute // 5 % n]
+
+    def forecasts(model, engine, name):
+        source, timing = Script(deliver(sent, batch=100)), TimingSettings(None, 0)
+        sharing = [Network.of(f"n{n}", source, Models(model), timing) for n in (1, 2, 3)]
+        monitor(sharing, Sinks(forecasts=[JsonLinesSink(tmp_path / name)]), engine)
+        return sorted(map(json.loads, (tmp_path / name).open()), key=lambda message: message["network"])
+
+    alone, widths, run = forecasts(models.forecast, EmbeddedRunner(), "alone"), set(), Ensemble.run
+    monkeypatch.setattr(Ensemble, "run", lambda it, hidden, *rest: widths.add(len(hidden)) or run(it, hidden, *rest))
+    together = forecasts(InLanes(models.forecast.folder), runner(), "together")
+    assert {1, 3} <= widths
+    assert [message["issued"] for message in together] == [message["issued"] for message in alone]
+    for band in ("value", "high"):
+        np.testing.assert_allclose([it[band] for it in together], [it[band] for it in alone], atol=1e-3)
+
+
+@dataclass
+class AwaitingAnswer(Script):
+    answered: Event
+
+    def read(self, start):
+        yield self.deliveries[0], {0: 1}
+        assert self.answered.wait(30)
+
+
+def test_a_network_that_is_due_alone_does_not_wait_for_the_others(networks):
+    models, readings = networks["roads"]
+    source = AwaitingAnswer(deliver([reading | {"network": "busy"} for reading in readings]), Event())
+    shared = Models(InLanes(models.forecast.folder))
+    sharing = [Network.of(name, source, shared, TimingSettings(None, 0)) for name in ("busy", "idle")]
+    monitor(sharing, Sinks(forecasts=[Callback(lambda _: source.answered.set())]), EmbeddedRunner())
+
+
+def test_a_gpu_that_is_asked_for_must_exist_even_for_physics_alone(sample):
+    with pytest.raises(InputError, match="needs a GPU"):
+        Models.of(None, str(sample / "feeder.json"), sample / "sensors.csv", "cuda:99")

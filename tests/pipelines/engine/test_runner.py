@@ -81,6 +81,21 @@ def test_a_sink_that_fails_keeps_the_checkpoint_behind_its_output(tmp_path, monk
     assert run(Numbers(6), Ledger(), StateFolder(tmp_path)) == TOTALS[3:]
 
 
+class Idle(Numbers):
+    def read(self, start):
+        for number, offset in enumerate([1, 1, 1, 2, 2]):
+            yield number, {0: offset}
+
+
+@pytest.mark.parametrize(("idle_s", "flushes"), [(60, 3), (0, 6)])
+def test_an_idle_job_is_saved_less_often(tmp_path, monkeypatch, idle_s, flushes):
+    monkeypatch.setattr(runner, "CHECKPOINT_EVERY_S", 0)
+    monkeypatch.setattr(runner, "IDLE_CHECKPOINT_EVERY_S", idle_s)
+    ledger = Ledger(flushes)
+    assert run(Idle(0), ledger, StateFolder(tmp_path)) == TOTALS[:5]
+    assert ledger.flushes == 0
+
+
 def test_a_source_that_fails_ends_the_job():
     with pytest.raises(TypeError):
         run(Numbers(until=None), Ledger())
