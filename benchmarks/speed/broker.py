@@ -59,9 +59,9 @@ class Bench:
     def topic(self, name: str) -> str:
         return f"kafka://{self.servers}/{name}"
 
-    def create(self, *topics: str) -> None:
+    def create(self, *topics: str, configs: Mapping[str, str] | None = None) -> None:
         with closing(KafkaAdminClient(bootstrap_servers=self.servers)) as admin:
-            settings = {"num_partitions": 1, "replication_factor": 1}
+            settings = {"num_partitions": 1, "replication_factor": 1, "configs": configs or {}}
             admin.create_topics(dict.fromkeys(topics, settings), wait_for_metadata=True)
 
     @contextmanager
