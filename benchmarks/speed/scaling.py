@@ -54,7 +54,7 @@ class Feeder:
         return nodewake("feed", self.file(".parquet", rows), "--to", f"{bench.topic(f'fed-{rows}')}?format=arrow")
 
     def run(self, bench: Bench, endpoints: list[Row], count: int) -> Cost:
-        """So many networks share a topic that is already written. None stands for one with next to nothing to read."""
+        """So many networks share a topic that is already written. A count of 0 means one, with little to read."""
         name, frames, count = f"job-{count}", FRAMES if count else 30, max(count, 1)
         sensors = len(self.sample["sensor"].unique())
         bench.create(name)
@@ -83,11 +83,13 @@ class Feeder:
 
 class Roads:
     def __init__(self, folder: Path) -> None:
-        self.folder, self._case = folder, cache(partial(write_case, folder))
+        self.folder, self._case, self._cost = folder, cache(partial(write_case, folder)), cache(self._measure)
 
-    def cost(self, command: str, suffix: str, sensors: int = FEW_SENSORS, ticks: int = FEW_TICKS) -> Cost:
-        """CSV is wide, and Parquet long."""
-        sensors, ticks = sensors or FEW_SENSORS, ticks or FEW_TICKS
+    def cost(self, command: str, suffix: str, sensors: int, ticks: int = 0) -> Cost:
+        """CSV is wide, and Parquet long. A size of 0 means a few."""
+        return self._cost(command, suffix, sensors or FEW_SENSORS, ticks or FEW_TICKS)
+
+    def _measure(self, command: str, suffix: str, sensors: int, ticks: int) -> Cost:
         model, whole = self._case(sensors, 10 * TICKS if sensors == FEW_SENSORS else FEW_TICKS)
         long, out, horizon = pq.read_table(whole)[: sensors * ticks], self.folder / "out", Settings().horizon
         readings = write(iter([widened(long, sensors) if suffix == ".csv" else long]), self.folder / f"roads{suffix}")
