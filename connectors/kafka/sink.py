@@ -14,7 +14,7 @@ PRODUCER_SETTINGS = {
     "enable.idempotence": True,  # which waits for all replicas, and keeps the order across retries
     "partitioner": "murmur2_random",  # as Java's clients choose
     "linger.ms": 1,
-    "batch.size": 2**17,
+    "batch.size": MAX_MESSAGE_BYTES,  # a partition has one batch on its way at a time
     "queue.buffering.max.kbytes": 2**14,
     "message.timeout.ms": 120_000,
     "delivery.report.only.error": True,
