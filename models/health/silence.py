@@ -63,7 +63,8 @@ class Silence:
 
     def skip_to(self, tick: int) -> None:
         """The next snapshot is at this tick."""
-        self.quiet |= is_long(self.feed_gaps.columns, tick - self.feed_tick)
+        gap_ticks = tick - self.feed_tick
+        self.quiet |= gap_ticks > QUIET_TICKS and is_long(self.feed_gaps.columns, gap_ticks)
 
     def wait_for(self, tick: int) -> None:
         """By the wall clock, the next snapshot is at this tick or later, unless the feed sends in batches."""

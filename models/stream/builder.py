@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
@@ -75,7 +76,7 @@ class SnapshotBuilder:
         following = int(tick_of(state.pending.time_us, state.tick_s).min(initial=overdue + 1))
         return Lull(state.tick_s, last, following) if NEVER < last < following - 1 else None
 
-    @property
+    @cached_property
     def _ticks_per_batch(self) -> int:
         return max(1, CELLS_PER_BATCH // math.prod(self.layout.shape))
 
@@ -105,20 +106,21 @@ class SnapshotBuilder:
     def _close(self, state: BuilderState, timing: Timing, progress: Progress) -> Iterator[Snapshots | Refused]:
         pending, tick = state.pending, tick_of(state.pending.time_us, timing.tick_s)
         state.closed_tick = self._last_closed(state, tick, timing, progress)
-        is_due = tick <= state.closed_tick
-        due, waiting = is_due.nonzero()[0], (~is_due).nonzero()[0]
-        if not len(due):
+        due = tick <= state.closed_tick
+        if not (count := np.count_nonzero(due)):
             return
-        used, tick = (pending[due], tick[due]) if len(waiting) else (pending, tick)
-        state.pending, state.arrived_s = pending[waiting], state.arrived_s[waiting]
+        if count == len(due):
+            used, state.pending, state.arrived_s = pending, Readings.none(self.layout.shape[1]), np.empty(0)
+        else:
+            used, state.pending, state.arrived_s, tick = pending[due], pending[~due], state.arrived_s[~due], tick[due]
         if not are_settled(used, self.layout):
             used, conflicts = settle(used)
             tick = tick_of(used.time_us, timing.tick_s)
             if len(conflicts):
                 yield Refused(conflicts[:0], conflicts)
-        bounds, count = runs(tick), self._ticks_per_batch
-        for start in range(0, len(bounds) - 1, count):
-            part = bounds[start : start + count + 1]
+        bounds = runs(tick)
+        for start in range(0, len(bounds) - 1, self._ticks_per_batch):
+            part = bounds[start : start + self._ticks_per_batch + 1]
             yield state.held.advance(used, tick[part[:-1]], part, self.layout, timing)
 
     def _last_closed(self, state: BuilderState, tick: Ints, timing: Timing, progress: Progress) -> int:
@@ -142,9 +144,10 @@ class SnapshotBuilder:
 
     def _last_silent(self, state: BuilderState, tick: Ints, timing: Timing, clock_s: float) -> int:
         """The last tick that is overdue by the wall clock, with nothing arriving for it or an earlier one."""
-        silent = clock_s - state.arrived_s >= max(timing.lateness_s, PAUSE_S)
-        if not np.count_nonzero(silent):
+        wait_s = max(timing.lateness_s, PAUSE_S)
+        if clock_s - state.arrived_s[state.arrived_s.argmin()] < wait_s:
             return NEVER
+        silent = clock_s - state.arrived_s >= wait_s
         overdue = self._last_overdue(state, timing, clock_s)
         return int(tick[(tick <= overdue) & (tick < tick[~silent].min(initial=-NEVER))].max(initial=NEVER))
 

@@ -27,9 +27,9 @@ def tolerance_us(tick_s: Fraction) -> int:
 def time_of(tick: Ints, tick_s: Fraction) -> Ints:
     """The time of each tick, to the nearest microsecond."""
     period_us, ticks = period(tick_s)
-    # Whole periods are taken out first, so that no product overflows.
-    periods, rest = np.divmod(tick, ticks)
-    time_us: Ints = periods * period_us + (rest * (2 * period_us) + ticks) // (2 * ticks)
+    # Whole microseconds are taken out first, so that no product overflows.
+    whole_us, rest = divmod(period_us, ticks)
+    time_us: Ints = tick * whole_us + (tick * rest + ticks // 2) // ticks
     return time_us
 
 

@@ -54,6 +54,7 @@ class _Examine(beam.DoFn):
 
     def setup(self) -> None:
         self.examiners = {it.name: (it.models.id, Examiner(it.layout, it.models.norms)) for it in self.networks}
+        self.gauged: set[str] = set()
         for _, examiner in self.examiners.values():
             snapshots = rehearse(examiner.layout)
             examiner.advance(examiner.start(snapshots), snapshots)
@@ -69,14 +70,17 @@ class _Examine(beam.DoFn):
         else:
             if watch is None or (watch.model, watch.layout) != (model, examiner.layout):
                 yield from _alerts(network, watch, watch.state.abandon() if watch else [])
+                self.gauged.discard(network)
                 watch = HealthWatch(model, examiner.layout, examiner.start(news))
             watch.layout = examiner.layout  # An equal one from a checkpoint is slow to compare.
             masked, troubles = examiner.advance(watch.state, news)
             yield network, masked
         stored.write(watch)
-        monitoring.TROUBLED.labels(network).set(len(watch.state.troubles))
-        monitoring.QUIET.labels(network).set(watch.state.silence.quiet)
-        yield from _alerts(network, watch, troubles)
+        if troubles or network not in self.gauged:
+            self.gauged.add(network)
+            monitoring.TROUBLED.labels(network).set(len(watch.state.troubles))
+            monitoring.QUIET.labels(network).set(watch.state.silence.quiet)
+            yield from _alerts(network, watch, troubles)
 
 
 def _alerts(network: str, watch: HealthWatch, troubles: list[Trouble]) -> list[Any]:

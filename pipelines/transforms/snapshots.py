@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import apache_beam as beam
@@ -51,6 +52,7 @@ class _Build(beam.DoFn):
 
     def setup(self) -> None:
         self.builders = {name: SnapshotBuilder(it.layout, it.timing) for name, it in self.networks.items()}
+        self.counter, self.gauge = cache(monitoring.SNAPSHOTS.labels), cache(monitoring.SNAPSHOT_TIME.labels)
         for network in self.networks.values():
             rehearse(network.layout)
 
@@ -75,8 +77,8 @@ class _Build(beam.DoFn):
                 monitoring.health.count(network.source.name, -len(rejects), len(rejects))
                 yield TaggedOutput(REJECTS, rejects)
             else:
-                monitoring.SNAPSHOTS.labels(name).inc(len(result))
-                monitoring.SNAPSHOT_TIME.labels(name).set(int(result.time_us[-1]) / US)
+                self.counter(name).inc(len(result))
+                self.gauge(name).set(int(result.time_us[-1]) / US)
                 yield name, result
         if lull := builder.lull(state, progress):
             yield TaggedOutput(LULLS, (name, lull))
