@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from harness import parser, print_table
 
+from nodewake.models.forecast.capture import captured
 from nodewake.models.forecast.descent import Descent
 from nodewake.models.forecast.ensemble import Ensemble
 from nodewake.models.forecast.roads import TICKS_PER_DAY
@@ -43,12 +44,14 @@ def compared(what: str, ours_s: float, stock_s: float, check: str) -> dict[str, 
     return {"": what, **times, "ratio": f"{stock_s / ours_s:.1f}×", "check": check}
 
 
-def step(sensors: int, networks: int, device: str, round_s: float) -> dict[str, object]:
+def step(sensors: int, networks: int, device: str, round_s: float, compiled: bool = False) -> dict[str, object]:
     """From the inputs on the device to the next memory and the mean prediction of four members."""
     case = simulate(sensors, TICKS_PER_DAY // 8, device)
     forecaster, lane = case.forecaster(), np.arange(networks)[None]
     with torch.inference_mode():
         ours, stock = Ensemble(forecaster.members, networks), StockEnsemble(forecaster.members, networks)
+        if compiled:
+            ours.step = captured(torch.compile(ours._step, fullgraph=True, dynamic=False), ours.device)
         memory = ours.network.blank(networks, ours.members)
         for row in range(4):
             inputs = forecaster.encoder.encode(case.live, (lane + row) % len(case.live), 1 + lane % LONGEST_GAP_TICKS)
@@ -89,13 +92,14 @@ def main() -> None:
     options = parser(__doc__, data=False)
     options.add_argument("--device", choices=STEPS, action="append", help="by default, all that there are")
     options.add_argument("--threads", type=int, default=1, help="of the CPU, for both sides")
+    options.add_argument("--compile", action="store_true", help="what torch.compile would add; it needs a C++ compiler")
     arguments = options.parse_args()
     if "cuda" in (arguments.device or ()) and not torch.cuda.is_available():
         options.error("PyTorch finds no GPU.")
     torch.set_num_threads(arguments.threads)
     for device in arguments.device or ["cpu", "cuda"][: 1 + torch.cuda.is_available()]:
         print(f"\n{torch.cuda.get_device_name() if device == 'cuda' else f'CPU, threads: {arguments.threads}'}\n")
-        print_table([*(step(*size, device, round_s=1) for size in STEPS[device]), epoch(228, 14, device)])
+        print_table([*(step(*size, device, 1, arguments.compile) for size in STEPS[device]), epoch(228, 14, device)])
 
 
 if __name__ == "__main__":
