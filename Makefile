@@ -4,7 +4,12 @@ INSTALLED := .venv/.installed
 # mypy and import-linter find the three folders under their installed names through these links.
 TREE := build/tree/nodewake
 
-.PHONY: install demo test lint pins
+# Quix Streams pins older versions of what Nodewake uses, so it is installed apart.
+PEERS := build/peers
+SPEED := PYTHONPATH=benchmarks $(BIN)/python -m speed
+GRIDS := $(if $(DATA),--data $(DATA))
+
+.PHONY: install demo test lint pins bench bench-model
 
 install: $(INSTALLED)
 
@@ -20,6 +25,19 @@ lint: $(INSTALLED) $(TREE)
 	$(BIN)/mypy
 	PYTHONPATH=build/tree $(BIN)/lint-imports --no-logo
 
+bench: $(INSTALLED) $(PEERS)
+	$(SPEED).forecast_stream --peers $(PEERS)
+	$(SPEED).phasors $(GRIDS)
+	$(SPEED).alert_delay $(GRIDS)
+	$(SPEED).model
+	$(SPEED).worker
+	$(SPEED).scaling
+	$(SPEED).commands $(GRIDS)
+
+# In any Python that has torch, torch-geometric, torchdiffeq and NumPy. It installs nothing.
+bench-model: $(TREE)
+	PYTHONPATH=build/tree:benchmarks $(PYTHON) -m speed.model
+
 pins: $(INSTALLED)
 	$(BIN)/pip freeze --exclude-editable > pins.txt
 
@@ -32,3 +50,6 @@ $(TREE):
 	mkdir -p $@
 	touch $@/__init__.py
 	for folder in models connectors pipelines; do ln -s ../../../$$folder $@/$$folder; done
+
+$(PEERS): | $(INSTALLED)
+	$(BIN)/pip install --target $@ --no-warn-conflicts quixstreams==3.28.1

@@ -9,7 +9,7 @@ from apache_beam.transforms.userstate import BagStateSpec, TimerSpec, on_timer
 from nodewake.connectors.checkpoints import StateFolder
 from nodewake.connectors.outputs.sinks import Sink
 from nodewake.connectors.readings.sources import Source
-from nodewake.pipelines.engine import runner
+from nodewake.pipelines.engine import checkpointer
 from nodewake.pipelines.engine.runner import EmbeddedRunner
 from nodewake.pipelines.transforms.coders import state_spec
 from nodewake.pipelines.transforms.sinks import WriteTo
@@ -73,12 +73,19 @@ def test_a_restart_goes_on_from_the_checkpoint_with_every_key(tmp_path):
 
 
 def test_a_sink_that_fails_keeps_the_checkpoint_behind_its_output(tmp_path, monkeypatch):
-    monkeypatch.setattr(runner, "CHECKPOINT_EVERY_S", 0)
+    monkeypatch.setattr(checkpointer, "EVERY_S", 0)
     failing = Ledger(flushes=3)
     with pytest.raises(OSError, match="No space"):
         run(Numbers(6), failing, StateFolder(tmp_path))
     assert failing.kept == TOTALS[:3]
     assert run(Numbers(6), Ledger(), StateFolder(tmp_path)) == TOTALS[3:]
+
+
+@pytest.mark.parametrize("every_s", [0, 60])
+def test_a_checkpoint_that_cannot_be_written_ends_the_job(tmp_path, monkeypatch, every_s):
+    monkeypatch.setattr(checkpointer, "EVERY_S", every_s)
+    with pytest.raises(FileNotFoundError):
+        run(Numbers(6), Ledger(), StateFolder(tmp_path / "gone"))
 
 
 class Idle(Numbers):
@@ -89,8 +96,8 @@ class Idle(Numbers):
 
 @pytest.mark.parametrize(("idle_s", "flushes"), [(60, 3), (0, 6)])
 def test_an_idle_job_is_saved_less_often(tmp_path, monkeypatch, idle_s, flushes):
-    monkeypatch.setattr(runner, "CHECKPOINT_EVERY_S", 0)
-    monkeypatch.setattr(runner, "IDLE_CHECKPOINT_EVERY_S", idle_s)
+    monkeypatch.setattr(checkpointer, "EVERY_S", 0)
+    monkeypatch.setattr(checkpointer, "IDLE_EVERY_S", idle_s)
     ledger = Ledger(flushes)
     assert run(Idle(0), ledger, StateFolder(tmp_path)) == TOTALS[:5]
     assert ledger.flushes == 0
