@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 
 # Each full collection walks them all. At Python's own threshold of 10, that adds a quarter to the time to import them.
 FULL_COLLECTION_THRESHOLD = 300
+LARGEST_KEPT_BYTES = 31 * 2**20  # Just under the most that M_MMAP_THRESHOLD rises to; see mallopt(3).
 
 
 @contextmanager
@@ -27,6 +28,8 @@ def little_housekeeping() -> Iterator[None]:
                     stream.flush()
                 os._exit(status)
 
+    # glibc hands large blocks back to the kernel, and faults them in anew, until it has seen a larger one freed.
+    bytes(LARGEST_KEPT_BYTES)
     gc.set_threshold(*gc.get_threshold()[:2], FULL_COLLECTION_THRESHOLD)
     try:
         yield
