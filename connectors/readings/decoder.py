@@ -6,7 +6,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from nodewake.connectors.readings.messages import Message, decode
-from nodewake.connectors.readings.records import OFFSET, PARTITION, Records, to_dicts, to_json
+from nodewake.connectors.readings.records import OFFSET, PARTITION, Records, Sent, to_dicts, to_json
 from nodewake.connectors.readings.rejects import Code, Reject, Unusable
 from nodewake.connectors.readings.routing import Router
 from nodewake.connectors.readings.sources import Delivery, Source
@@ -28,7 +28,7 @@ class Decoder:
             rejects.append(Reject(network, cause.code, cause.reason, place, raw))
 
         def refuse_records(records: Records, network: str | None, code: Code, reason: str) -> None:
-            rejects.extend(_rejects(self.source, records.table(), network, code, reason))
+            rejects.extend(_rejects(self.source, records.table(), network, code, reason, records.sent))
 
         batches = [*map(Records.from_table, delivery.records), *decode(delivery.messages, self.zone, refuse_message)]
         return self.router.route(batches, delivery.progress.clock_s, refuse_records), rejects
@@ -50,10 +50,12 @@ def _records(readings: Readings, layout: Layout) -> pa.Table:
     return pa.table(columns | dict(zip(layout.channels, readings.value.T, strict=True)))
 
 
-def _rejects(source: Source, records: pa.Table, network: str | None, code: Code, reason: str) -> Iterator[Reject]:
+def _rejects(
+    source: Source, records: pa.Table, network: str | None, code: Code, reason: str, sent: Sent | None = None
+) -> Iterator[Reject]:
     if len(records) == 0:
         return
     places = map(source.place, records[PARTITION].to_pylist(), records[OFFSET].to_pylist())
-    for place, record in zip(places, to_dicts(records), strict=True):
+    for place, record in zip(places, to_dicts(records, sent), strict=True):
         text = reason.replace("{sensor}", record["sensor"]).replace("{network}", str(record.get("network")))
         yield Reject(network, code, text, place, to_json(record))

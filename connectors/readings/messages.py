@@ -42,8 +42,9 @@ class _Objects:
             cells = self.cells[row * width : (row + 1) * width]
             refuse(self.sent_in[row], cause, to_json(dict(zip(names, cells, strict=True))))
 
-        columns = {name: _column(name, self.cells[at::width]) for at, name in enumerate(map(field_name, names))}
-        return parse_records(columns, *_places(self.sent_in), zone, refuse_row)
+        sent = {name: self.cells[at::width] for at, name in enumerate(map(field_name, names))}
+        columns = {name: _column(name, cells) for name, cells in sent.items()}
+        return parse_records(columns, *_places(self.sent_in), zone, refuse_row, sent)
 
 
 @dataclass
@@ -61,7 +62,7 @@ class _Batches:
             refuse(self.sent_in[sender[row]], cause, row_as_json(pa.table(columns), row))
 
         partition, offset = _places(self.sent_in)
-        return parse_records(columns, partition[sender], offset[sender], zone, refuse_row)
+        return parse_records(columns, partition[sender], offset[sender], zone, refuse_row, {})
 
 
 def decode(messages: Sequence[Message], zone: str | None, refuse: RefuseMessage) -> Iterator[Records]:

@@ -6,7 +6,7 @@ A table of records has `sensor` as text, `time` in microseconds since the epoch,
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +23,9 @@ from nodewake.models.arrays import Ints
 PARTITION, OFFSET = " partition", " offset"
 KEYS = ("sensor", "time", "network")
 UNNAMED_CHANNEL = "value"
+
+# The cells of JSON readings, by column. Arrow's columns do not tell 1 from 1.0, nor beside text from "1".
+Sent = Mapping[str, Sequence[Any]]
 
 
 def field_name(written: str) -> str:
@@ -45,27 +48,29 @@ class Records:
     partition: Ints  # [record]
     offset: Ints  # [record]
     fields: Mapping[str, pa.Array]
+    sent: Sent
 
     @staticmethod
-    def of(columns: Mapping[str, pa.Array], time_us: Ints, partition: Ints, offset: Ints) -> Records:
+    def of(columns: Mapping[str, pa.Array], time_us: Ints, partition: Ints, offset: Ints, sent: Sent) -> Records:
         sensor = Names.of(columns["sensor"] if "sensor" in columns else pa.nulls(len(time_us)))
         network = Names.of(columns["network"]) if "network" in columns else None
         fields = {name: as_field(columns[name]) for name in fields_of(columns)}
-        return Records(sensor, network, time_us, partition, offset, fields)
+        return Records(sensor, network, time_us, partition, offset, fields, {it: sent[it] for it in fields if sent})
 
     @staticmethod
     def from_table(table: pa.Table) -> Records:
-        return Records.of(columns_of(table), *(table[name].to_numpy() for name in ("time", PARTITION, OFFSET)))
+        time_us, partition, offset = (table[name].to_numpy() for name in ("time", PARTITION, OFFSET))
+        return Records.of(columns_of(table), time_us, partition, offset, {})
 
     def __len__(self) -> int:
         return len(self.time_us)
 
     def take(self, rows: Ints) -> Records:
         network = self.network and self.network.take(rows)
-        fields = {name: field.take(rows) for name, field in self.fields.items()}
-        return Records(
-            self.sensor.take(rows), network, self.time_us[rows], self.partition[rows], self.offset[rows], fields
-        )
+        fields = {name: column.take(rows) for name, column in self.fields.items()}
+        sent = {name: [cells[row] for row in rows.tolist()] for name, cells in self.sent.items()}
+        places = self.partition[rows], self.offset[rows]
+        return Records(self.sensor.take(rows), network, self.time_us[rows], *places, fields, sent)
 
     def table(self) -> pa.Table:
         columns = {"sensor": self.sensor.text(), "time": self.time_us, PARTITION: self.partition, OFFSET: self.offset}
@@ -77,11 +82,11 @@ def columns_of(table: pa.Table) -> dict[str, pa.Array]:
 
 
 def parse_records(
-    columns: Mapping[str, pa.Array], partition: Ints, offset: Ints, zone: str | None, refuse: Refuse
+    columns: Mapping[str, pa.Array], partition: Ints, offset: Ints, zone: str | None, refuse: Refuse, sent: Sent
 ) -> Records:
     """From columns with a row for each reading. Rows without a time or a sensor go to `refuse`."""
     time_us, usable = parse_times(columns["time"] if "time" in columns else pa.nulls(len(offset)), zone, refuse)
-    records = Records.of(columns, time_us, partition, offset)
+    records = Records.of(columns, time_us, partition, offset, sent)
     if None in records.sensor.distinct:
         for row in np.flatnonzero(usable & records.sensor.among({None})).tolist():
             refuse(row, Unusable("no_sensor", "It names no sensor."))
@@ -90,7 +95,7 @@ def parse_records(
 
 
 def to_records(table: pa.Table, partition: Ints, offset: Ints, zone: str | None, refuse: Refuse) -> pa.Table:
-    return parse_records(columns_of(table), partition, offset, zone, refuse).table()
+    return parse_records(columns_of(table), partition, offset, zone, refuse, {}).table()
 
 
 def shortest(values: pa.Array) -> pa.Array:
@@ -104,9 +109,10 @@ def for_export(records: pa.Table) -> pa.Table:
     return records.drop_columns([PARTITION, OFFSET, "time"]).add_column(0, "time", stamps)
 
 
-def to_dicts(records: pa.Table) -> list[dict[str, Any]]:
-    """Records as a sender would write them."""
-    columns = {name: _plain(records[name]) for name in records.drop_columns([PARTITION, OFFSET]).column_names}
+def to_dicts(records: pa.Table, sent: Sent | None = None) -> list[dict[str, Any]]:
+    """Records as a sender would write them, or did."""
+    names = records.drop_columns([PARTITION, OFFSET]).column_names
+    columns = {name: (sent or {}).get(name) or _plain(records[name]) for name in names}
     stamps = {time_us: format_time(time_us) for time_us in set(columns["time"])}
     columns["time"] = [stamps[time_us] for time_us in columns["time"]]
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

@@ -111,6 +111,13 @@ def test_a_reject_keeps_what_was_sent():
     assert json.loads(reject.raw) == {"sensor": "7", "time": "2026-03-01T12:00:00.000000Z", "speed": "fast"}
 
 
+@pytest.mark.parametrize("neighbour", [reading(), reading(speed="41"), reading(time=None)])
+@pytest.mark.parametrize("speed", [1, 1.0, 2**53 + 1, True, None, "1"])
+def test_a_reject_shows_each_value_as_it_was_sent_whatever_shares_its_batch(speed, neighbour):
+    _, (*_, reject) = decode(neighbour, reading(sensor=716939, time=1772366400, speed=speed))
+    assert reject.raw == f'{{"sensor":"716939","time":"2026-03-01T12:00:00.000000Z","speed":{json.dumps(speed)}}}'
+
+
 @pytest.mark.parametrize(("stamp", "word"), [("2025-10-26 02:30", "twice"), ("2025-03-30 02:30", "never")])
 def test_a_local_time_is_never_guessed(stamp, word):
     _, (reject,) = decode(reading(time=stamp), zone="Europe/Berlin")
