@@ -7,7 +7,7 @@ import msgspec
 import pyarrow as pa
 
 from nodewake.connectors.kafka.address import KafkaAddress
-from nodewake.connectors.kafka.sink import MAX_MESSAGE_BYTES, TopicWriter
+from nodewake.connectors.kafka.sink import TopicWriter
 from nodewake.connectors.readings import ipc
 from nodewake.connectors.readings.records import for_export, to_dicts
 
@@ -20,7 +20,7 @@ def feed(tables: Iterable[pa.Table], to: KafkaAddress, sent: Callable[[int], Non
         for records in tables:
             for start in range(0, len(records), RECORDS_PER_STEP):
                 step = records.slice(start, RECORDS_PER_STEP)
-                writer.send(_arrow_messages(step) if to.arrow else _json_messages(step))
+                writer.send(_arrow_messages(step, writer.max_message_bytes) if to.arrow else _json_messages(step))
                 sent(len(step))
         writer.flush()
 
@@ -29,6 +29,6 @@ def _json_messages(records: pa.Table) -> Iterator[tuple[str, bytes]]:
     return ((record["sensor"], msgspec.json.encode(record)) for record in to_dicts(records))
 
 
-def _arrow_messages(records: pa.Table) -> Iterator[tuple[str, bytes]]:
+def _arrow_messages(records: pa.Table, max_bytes: int) -> Iterator[tuple[str, bytes]]:
     # One key keeps the batches in one partition, and so in order.
-    return (("readings", body) for body in ipc.write(for_export(records), MAX_MESSAGE_BYTES))
+    return (("readings", body) for body in ipc.write(for_export(records), max_bytes))

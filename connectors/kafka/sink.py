@@ -4,17 +4,18 @@ import time
 from collections.abc import Iterable
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
+from confluent_kafka.admin import AdminClient, ConfigResource  # type: ignore[attr-defined]
 
 from nodewake.connectors.kafka.address import KafkaAddress
 from nodewake.connectors.kafka.clients import CONNECT_TIMEOUT_S, BrokerError, cluster_id, common_settings
 
-# Under a broker's default limit of 1 MB, with room for the record's own framing.
-MAX_MESSAGE_BYTES = 900_000
+MAX_BATCH_BYTES = 1_000_000  # what brokers and readers take by default
+CAUTIOUS_BATCH_BYTES = 2**17  # for a topic whose limit may not be asked for
+_PAYLOAD = 0.9  # of a batch; the rest is for keys and framing
 PRODUCER_SETTINGS = {
     "enable.idempotence": True,  # which waits for all replicas, and keeps the order across retries
     "partitioner": "murmur2_random",  # as Java's clients choose
     "linger.ms": 1,
-    "batch.size": MAX_MESSAGE_BYTES,  # a partition has one batch on its way at a time
     "queue.buffering.max.kbytes": 2**14,
     "message.timeout.ms": 120_000,
     "delivery.report.only.error": True,
@@ -27,8 +28,13 @@ class TopicWriter:
         self.address = address
         self._failure: KafkaError | None = None
         cluster_id(address.servers)
-        self._producer = Producer(common_settings(address.servers) | PRODUCER_SETTINGS, on_delivery=self._note_failure)
-        self._await_topic()
+        admin = AdminClient(common_settings(address.servers))
+        self._await_topic(admin)
+        self.max_message_bytes = int(_PAYLOAD * min(_batch_limit(admin, address.topic), MAX_BATCH_BYTES))
+        # A partition has one batch on its way at a time, so the larger the better.
+        settings = common_settings(address.servers) | PRODUCER_SETTINGS | {"batch.size": self.max_message_bytes}
+        self._producer = Producer(settings, on_delivery=self._note_failure)
+        self._await_topic(self._producer)  # now, and not on the first alert's way
 
     def send(self, messages: Iterable[tuple[str | None, bytes]]) -> None:
         """Sends keyed bodies, and waits only when too many are still on their way."""
@@ -56,16 +62,15 @@ class TopicWriter:
         self._producer.purge()
         self._producer.close()
 
-    def _await_topic(self) -> None:
+    def _await_topic(self, client: AdminClient | Producer) -> None:
         """Asking for a topic creates it. If the broker will not, that is better known now."""
         topic, deadline_s = self.address.topic, time.monotonic() + CONNECT_TIMEOUT_S
         try:
-            while error := self._producer.list_topics(topic, CONNECT_TIMEOUT_S).topics[topic].error:
+            while error := client.list_topics(topic, CONNECT_TIMEOUT_S).topics[topic].error:
                 if time.monotonic() > deadline_s:
                     raise KafkaException(error)
                 time.sleep(_WAKE_S)
         except KafkaException as error:
-            self.close()
             raise self._cannot_write(error.args[0]) from error
 
     def _collect_reports(self, timeout_s: float) -> None:
@@ -81,3 +86,13 @@ class TopicWriter:
 
     def _cannot_write(self, error: KafkaError) -> BrokerError:
         return BrokerError(f"Cannot write to {self.address}: {error.str()}.")
+
+
+def _batch_limit(admin: AdminClient, topic: str) -> int:
+    """A broker holds each batch, and not each message, to the topic's `max.message.bytes`."""
+    resource = ConfigResource(ConfigResource.Type.TOPIC, topic)
+    try:
+        settings = admin.describe_configs([resource], request_timeout=CONNECT_TIMEOUT_S)[resource].result()
+        return int(settings["max.message.bytes"].value)
+    except (KafkaException, KeyError):
+        return CAUTIOUS_BATCH_BYTES

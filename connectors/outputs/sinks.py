@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from nodewake.connectors.kafka.address import KafkaAddress
-from nodewake.connectors.kafka.sink import MAX_MESSAGE_BYTES, TopicWriter
+from nodewake.connectors.kafka.sink import TopicWriter
 from nodewake.connectors.outputs.formats import FORECAST_SCHEMA, NetworkForecasts, Output, json_messages
 from nodewake.connectors.readings import ipc
 from nodewake.models.errors import InputError
@@ -51,7 +51,8 @@ class KafkaSink:
 
     def write(self, output: Output) -> None:
         if self.address.arrow and isinstance(output, NetworkForecasts):
-            self._writer.send((output.network, body) for body in ipc.write(output.table(), MAX_MESSAGE_BYTES))
+            bodies = ipc.write(output.table(), self._writer.max_message_bytes)
+            self._writer.send((output.network, body) for body in bodies)
         else:
             self._writer.send(json_messages(output))
 
