@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from threading import Condition, Event, Lock, Thread
+from threading import Event, Lock, Thread
 
 from nodewake.connectors.kafka.fetcher import Fetcher
 from nodewake.connectors.kafka.inbox import Inbox
@@ -11,7 +11,6 @@ from nodewake.connectors.readings.sources import Delivery, Position
 
 DELIVER_EVERY_S = 0.25
 SURVEY_EVERY_S = 0.2
-MAX_HELD_BYTES = 2**22
 _WAKE_S = 0.05
 
 
@@ -21,7 +20,7 @@ class ClusterReader:
     def __init__(self, servers: str) -> None:
         self.inboxes: dict[str, Inbox] = {}  # by topic
         self._servers = servers
-        self._guard = Condition()  # of the inboxes, and told when there is room in them
+        self._guard = Lock()  # of the inboxes
         self._changed, self._closed = Event(), Event()
         self._failure: Exception | None = None
         self._threads = [Thread(target=self._run, args=(it,), daemon=True) for it in (self._fetch, self._survey)]
@@ -44,13 +43,12 @@ class ClusterReader:
             for thread in self._threads:
                 thread.join()
 
-    def take(self, inbox: Inbox) -> tuple[Delivery, Position]:
+    def take(self, inbox: Inbox, allowance: int) -> tuple[Delivery, Position]:
         inbox.news.wait(DELIVER_EVERY_S)
         if self._failure:
             raise self._failure
         with self._guard:
-            self._guard.notify()
-            return inbox.take()
+            return inbox.take(allowance)
 
     def _run(self, work: Callable[[], None]) -> None:
         try:
@@ -62,16 +60,12 @@ class ClusterReader:
         assigned: dict[str, Inbox] = {}
         with closing(Fetcher(self._servers)) as fetcher:
             while not self._closed.is_set():
-                with self._guard:
-                    if self._changed.is_set():
-                        self._changed.clear()
-                        assigned = self._reassign(fetcher, assigned)
-                    if sum(inbox.size for inbox in self.inboxes.values()) > MAX_HELD_BYTES:
-                        self._guard.wait(_WAKE_S)
-                        continue
                 fetched = fetcher.fetch(_WAKE_S)
                 with self._guard:
                     fetcher.sort(fetched, assigned)
+                    if self._changed.is_set():
+                        self._changed.clear()
+                        assigned = self._reassign(fetcher, assigned)
 
     def _reassign(self, fetcher: Fetcher, assigned: dict[str, Inbox]) -> dict[str, Inbox]:
         for topic, inbox in assigned.items():

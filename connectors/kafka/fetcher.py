@@ -10,7 +10,7 @@ import confluent_kafka as kafka
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, TopicPartition
 
 from nodewake.connectors.kafka.clients import BrokerError, common_settings
-from nodewake.connectors.kafka.inbox import Inbox
+from nodewake.connectors.kafka.inbox import MESSAGE_OVERHEAD_BYTES, Inbox
 from nodewake.connectors.kafka.survey import PARTITIONS_EVERY_S
 from nodewake.connectors.readings.messages import Message
 
@@ -32,7 +32,8 @@ CONSUMER_SETTINGS = {
     "topic.metadata.refresh.interval.ms": 1000 * PARTITIONS_EVERY_S,
 }
 MAX_MESSAGES = 2**14
-MESSAGE_OVERHEAD_BYTES = 100
+MAX_HELD_BYTES = 2**22  # shared among the inboxes
+MIN_CAPACITY_BYTES = 2**19  # of each
 # Errors that librdkafka outlives. The survey says whether they last.
 _PASSING = {
     KafkaError._TRANSPORT,
@@ -67,19 +68,22 @@ class Fetcher:
         return [] if first is None else [first, *self._consumer.consume(MAX_MESSAGES, 0)]
 
     def sort(self, fetched: list[kafka.Message], inboxes: Mapping[str, Inbox]) -> None:
-        """Puts each message into the inbox of its topic."""
-        touched = {}
+        """Puts each message into its topic's inbox. One that is full is paused alone, so as to hold up no other."""
+        touched = set()
         for (topic, number, plain), run in groupby(fetched, lambda it: (it.topic(), it.partition(), not it.error())):
             if (inbox := inboxes.get(topic or "")) and number is not None:
-                touched[topic] = inbox
+                touched.add(topic)
                 if plain:
                     self._add(inbox, number, list(run))
                 else:
                     for event in run:
                         self._heed(inbox, number, event)
-        for inbox in touched.values():
-            self._update_ends(inbox)
-            self._pause(inbox, inbox.leaders())
+        capacity = max(MAX_HELD_BYTES // max(len(inboxes), 1), MIN_CAPACITY_BYTES)
+        for topic, inbox in inboxes.items():
+            if topic in touched:
+                self._update_ends(inbox)
+            if topic in touched or inbox.paused:
+                self._pause(inbox, inbox.to_pause(capacity))
 
     def close(self) -> None:
         self._consumer.close()

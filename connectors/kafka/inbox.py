@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
+from itertools import accumulate
 from threading import Event
 
 from confluent_kafka import KafkaError
@@ -16,6 +17,7 @@ from nodewake.models.stream.readings import Progress
 
 FRESH_S = 0.5  # for how long word of a partition's end is believed
 MAX_LEAD_MS = 1000
+MESSAGE_OVERHEAD_BYTES = 100
 # No tick may close while there may be readings that cannot be seen.
 _UNKNOWN = -1
 
@@ -27,6 +29,8 @@ class Inbox:
     news: Event = field(default_factory=Event)
     messages: list[Message] = field(default_factory=list)
     size: int = 0  # of the messages, in bytes
+    full: bool = False
+    taken_size: int = 0  # of the last delivery
     survey: Survey | None = None
     partitions: tuple[int, ...] = ()  # those being fetched
     confirmed: set[int] = field(default_factory=set)  # those whose position the broker has accepted
@@ -36,32 +40,49 @@ class Inbox:
     fetched_s: float = 0.0  # when that was learned, on the monotonic clock
     unread: frozenset[int] = frozenset()  # as last delivered
 
-    def take(self) -> tuple[Delivery, Position]:
+    def take(self, allowance: int) -> tuple[Delivery, Position]:
+        """The first messages, until they have that many bytes."""
         self._report_health()
-        lag = self._lag()
+        messages = self._pop(allowance)
+        held = {it.partition: it.offset for it in reversed(self.messages)}
+        position = self.position | held
+        lag = self._lag(position, self.confirmed - held.keys())
         self.unread = frozenset(number for number, behind in lag.items() if behind > 0)
         monitoring.LAG.labels(str(self.address)).set(sum(lag[number] for number in self.unread))
-        delivery = Delivery(Progress(time.time(), tuple(lag), self.unread), self.messages)
-        self.messages, self.size = [], 0
-        self.news.clear()
-        return delivery, dict(self.position)
+        if not held:
+            self.news.clear()
+        return Delivery(Progress(time.time(), tuple(lag), self.unread), messages), position
 
-    def leaders(self) -> set[int]:
+    def to_pause(self, capacity: int) -> set[int]:
+        # A pause throws away what is on its way, so a full inbox first gets half empty.
+        self.full = self.size > (capacity // 2 if self.full else capacity)
+        return set(self.partitions) if self.full else self._leaders()
+
+    def _pop(self, allowance: int) -> list[Message]:
+        count, size = len(self.messages), self.size
+        if size > allowance:
+            sizes = accumulate(len(it.body or b"") + MESSAGE_OVERHEAD_BYTES for it in self.messages)
+            count, size = next((count, size) for count, size in enumerate(sizes, 1) if size >= allowance)
+        first, self.messages = self.messages[:count], self.messages[count:]
+        self.size, self.taken_size = self.size - size, size
+        return first
+
+    def _leaders(self) -> set[int]:
         """In a backlog, a thin partition races ahead, and its readings would pile up waiting for the others."""
         ends = self.survey.ends if self.survey else {}
         behind = [number for number in self.partitions if self.position.get(number, 0) < ends.get(number, 0)]
         slowest_ms = min((self.written_ms.get(number, 0) for number in behind), default=0)
         return {number for number in behind if self.written_ms.get(number, 0) > slowest_ms + MAX_LEAD_MS}
 
-    def _lag(self) -> dict[int, int]:
+    def _lag(self, position: Position, settled: set[int]) -> dict[int, int]:
         """How many messages each partition has left: at least one, unless it is known to have none."""
         survey, now_s = self.survey, time.monotonic()
         if survey is None or survey.error:
             return {_UNKNOWN: 1}
         high_water = self.high_water if now_s - self.fetched_s < FRESH_S else {}
-        known = self.confirmed if now_s - survey.asked_s < FRESH_S else ()
+        known = settled if now_s - survey.asked_s < FRESH_S else ()
         return {
-            number: max(max(end, high_water.get(number, 0)) - self.position.get(number, 0), int(number not in known))
+            number: max(max(end, high_water.get(number, 0)) - position.get(number, 0), int(number not in known))
             for number, end in survey.ends.items()
         }
 

@@ -1,5 +1,6 @@
 """A topic as a source of readings."""
 
+import time
 from collections.abc import Generator
 
 from nodewake.connectors.kafka.address import KafkaAddress
@@ -7,6 +8,9 @@ from nodewake.connectors.kafka.clients import cluster_id
 from nodewake.connectors.kafka.cluster import reading_into
 from nodewake.connectors.kafka.inbox import Inbox
 from nodewake.connectors.readings.sources import Delivery, Position, Source
+
+MIN_ALLOWANCE_BYTES = 2**18
+WORK_S = 0.5  # that a delivery should make
 
 
 class KafkaSource(Source):
@@ -20,7 +24,11 @@ class KafkaSource(Source):
         return f"topic {self.address.topic}, partition {partition}, offset {offset}"
 
     def read(self, start: Position) -> Generator[tuple[Delivery, Position]]:
-        inbox = Inbox(self.address, dict(start))
+        """Large deliveries cost least, but other topics, checkpoints and a stop all wait while one is worked on."""
+        inbox, allowance = Inbox(self.address, dict(start)), MIN_ALLOWANCE_BYTES
         with reading_into(inbox) as reader:
             while True:
-                yield reader.take(inbox)
+                taken, given_s = reader.take(inbox, allowance), time.monotonic()
+                yield taken
+                growth = WORK_S / max(time.monotonic() - given_s, WORK_S / 2)
+                allowance = max(int(inbox.taken_size * growth), MIN_ALLOWANCE_BYTES)

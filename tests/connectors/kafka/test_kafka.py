@@ -1,6 +1,7 @@
 import time
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from itertools import chain
 
 import pytest
 from kafka import KafkaProducer, TopicPartition
@@ -8,7 +9,7 @@ from kafka.partitioner import murmur2
 from msgspec.structs import astuple
 
 from nodewake.connectors import monitoring
-from nodewake.connectors.kafka import cluster, sink
+from nodewake.connectors.kafka import fetcher, sink, source
 from nodewake.connectors.kafka.clients import BrokerError
 from nodewake.connectors.kafka.sink import TopicWriter
 from nodewake.connectors.kafka.source import KafkaSource
@@ -48,8 +49,7 @@ def test_it_starts_from_the_oldest_message_and_resumes_from_a_position(broker, c
         assert until_drained(deliveries, 1) == ([(0, 3, b"d")], {0: 4})
 
 
-def test_a_partition_is_unread_until_its_last_message_and_an_idle_one_is_not(broker, monkeypatch):
-    monkeypatch.setattr(cluster, "MAX_HELD_BYTES", 1)
+def test_a_partition_is_unread_until_its_last_message_and_an_idle_one_is_not(broker):
     address, counts = broker.topic(partitions=3), {0: 6000, 1: 5, 2: 0}
     for partition, count in counts.items():
         produce(address, [b"x" * 1000] * count, partition)
@@ -65,7 +65,8 @@ def test_a_partition_is_unread_until_its_last_message_and_an_idle_one_is_not(bro
 
 
 def test_what_was_written_while_the_job_was_busy_is_unread_and_takes_no_memory(broker, monkeypatch):
-    monkeypatch.setattr(cluster, "MAX_HELD_BYTES", 1)
+    monkeypatch.setattr(fetcher, "MAX_HELD_BYTES", 1)
+    monkeypatch.setattr(source, "MIN_ALLOWANCE_BYTES", 2**30)
     address = broker.topic(partitions=2)
     with reading(address) as deliveries:
         until_drained(deliveries, 0)
@@ -73,9 +74,32 @@ def test_what_was_written_while_the_job_was_busy_is_unread_and_takes_no_memory(b
         produce(address, [b"behind the backlog"], partition=1)
         time.sleep(0.6)
         delivery, _ = next(deliveries)
-        assert len(delivery.messages) < 2000
+        assert len(delivery.messages) < 3000
         assert delivery.progress.unread == {0, 1}
         assert len(delivery.messages) + len(until_drained(deliveries, 1)[0]) == 6001
+
+
+def test_a_backlog_that_waits_holds_up_no_other_topic_and_comes_in_parts_each_with_its_position(broker, monkeypatch):
+    monkeypatch.setattr(fetcher, "MAX_HELD_BYTES", 1)
+    monkeypatch.setattr(source, "WORK_S", 1e-9)
+    slow, live = broker.topic(partitions=2), broker.topic()
+    for partition in (0, 1):
+        produce(slow, [b"x" * 1000] * 3000, partition, 0)
+    with reading(slow) as backlog, reading(live) as deliveries:
+        first, following = next(backlog), {0: 0, 1: 0}
+        for body in (b"a", b"b"):
+            time.sleep(0.3)
+            produce(live, [body])
+            assert until_drained(deliveries, 1)[0][0][2] == body
+        for delivery, position in chain([first], backlog):
+            assert len(delivery.messages) <= 240
+            for message in delivery.messages:
+                assert message.offset == following[message.partition]
+                following[message.partition] += 1
+            assert {0: 0, 1: 0} | position == following
+            if not delivery.progress.unread:
+                break
+    assert following == {0: 3000, 1: 3000}
 
 
 def test_topics_of_one_cluster_are_read_together_and_come_and_go(broker):
@@ -190,6 +214,15 @@ def test_a_writer_with_a_full_queue_waits_and_keeps_each_key_in_order_on_its_usu
     assert all(record.partition == (murmur2(record.key) & 0x7FFFFFFF) % 5 for record in records)
     by_key = [int(record.value) for record in sorted(records, key=lambda record: record.key.decode())]
     assert by_key == sorted(range(400), key=keys.__getitem__)
+
+
+def test_a_topic_with_a_low_limit_gets_smaller_batches(broker, monkeypatch):
+    monkeypatch.setitem(sink.PRODUCER_SETTINGS, "linger.ms", 100)
+    address = broker.topic(**{"max.message.bytes": "20000"})
+    with closing(TopicWriter(address)) as writer:
+        writer.send([("key", b"x" * 500)] * 1000 + [("key", b"x" * writer.max_message_bytes)])
+        writer.flush()
+    assert len(broker.read(address, 0)) == 1001
 
 
 def test_a_flush_fails_when_the_broker_refused_a_message(broker):
