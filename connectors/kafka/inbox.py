@@ -10,7 +10,7 @@ from confluent_kafka import KafkaError
 from nodewake.connectors import monitoring
 from nodewake.connectors.kafka.address import KafkaAddress
 from nodewake.connectors.kafka.clients import BrokerError
-from nodewake.connectors.kafka.survey import Survey
+from nodewake.connectors.kafka.survey import ASK_TIMEOUT_S, Survey
 from nodewake.connectors.readings.messages import Message
 from nodewake.connectors.readings.sources import Delivery, Position
 from nodewake.models.stream.readings import Progress
@@ -32,6 +32,7 @@ class Inbox:
     full: bool = False
     taken_size: int = 0  # of the last delivery
     survey: Survey | None = None
+    answered_s: float = field(default_factory=time.monotonic)  # when a survey was last seen to work
     partitions: tuple[int, ...] = ()  # those being fetched
     confirmed: set[int] = field(default_factory=set)  # those whose position the broker has accepted
     paused: set[int] = field(default_factory=set)
@@ -90,11 +91,10 @@ class Inbox:
         if self.survey is None:
             return
         source, error = str(self.address), self.survey.error
-        if error is None:
-            monitoring.health.report_source(source, None)
-        elif error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
-            monitoring.health.report_source(source, None, "waiting for the topic to be created")
+        if error is None or error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+            self.answered_s = time.monotonic()
+            monitoring.health.report_source(source, None, "waiting for the topic to be created" if error else None)
         elif error.code() in (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.TOPIC_EXCEPTION):
             raise BrokerError(f"Cannot read {source}: {error.str()}.")
-        else:
+        elif time.monotonic() - self.answered_s > ASK_TIMEOUT_S:  # a new or moved partition is leaderless for a moment
             monitoring.health.report_source(source, "the broker does not answer")

@@ -123,7 +123,10 @@ def row_as_json(table: pa.Table, row: int) -> str:
 
 
 def to_json(record: object) -> str:
-    return msgspec.json.encode(record, enc_hook=str).decode()
+    try:
+        return msgspec.json.encode(record, enc_hook=str).decode()
+    except RecursionError:  # it was decoded with less on the stack
+        return "<nested too deeply>"
 
 
 def _plain(column: pa.Array) -> list[Any]:

@@ -1,4 +1,5 @@
 import json
+import sys
 
 import numpy as np
 import pyarrow as pa
@@ -104,6 +105,16 @@ def test_a_bad_message_is_rejected_and_its_neighbours_are_not(body, code, reason
     assert (reject.code, reject.source) == (code, "topic in, partition 0, offset 1")
     assert reason in reject.reason
     assert len(reject.raw) <= 4096
+
+
+def test_no_depth_of_nesting_stops_the_job():
+    depths = range(sys.getrecursionlimit() - 200, sys.getrecursionlimit())
+    bodies = (
+        b'{"sensor": "7", "time": %b, "speed": %b}' % (time, b"[" * depth + b"]" * depth)
+        for depth in depths
+        for time in (b"null", b"1772366400")
+    )
+    assert len(decode(*bodies)[1]) == 400
 
 
 def test_a_reject_keeps_what_was_sent():
