@@ -1,6 +1,8 @@
 """Replays a function as a CUDA graph. Launching its hundreds of small kernels takes longer than running them."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
@@ -54,7 +56,7 @@ class CudaRecorder:
             with torch.cuda.stream(self.stream):
                 for _ in range(WARM_UP_CALLS):
                     call()
-            with torch.cuda.graph(graph, self.pool, self.stream, capture_error_mode="thread_local"):
+            with _garbage_kept(), torch.cuda.graph(graph, self.pool, self.stream, capture_error_mode="thread_local"):
                 result = call()
 
         def replay() -> Any:
@@ -62,6 +64,18 @@ class CudaRecorder:
             return result
 
         return replay
+
+
+@contextmanager
+def _garbage_kept() -> Iterator[None]:
+    """CUDA abandons a recording during which another is freed, such as that of a model that is no longer in use."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _tensors(tree: Any) -> list[Tensor]:

@@ -1,6 +1,8 @@
 """Gradient descent on windows of the history, with the hidden state carried from each window to the next."""
 
+from collections.abc import Sequence
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -47,10 +49,12 @@ class Descent:
         self._memory = network.blank(len(self._cursors))
         self._weights, self._means = list[Tensor](network.parameters()), list[Tensor](self.average.parameters())
         self._optimisers = _optimisers(network)
-        self._gradients = captured(self._differentiate, device)
         # An error counts in its channel's own unit, so far as sensors are of one size, and channels count alike.
         size = np.exp(windows.encoder.scaling.standing[1]) / windows.encoder.pace.mean(1)
-        self._importance = torch.as_tensor(size.T / size.mean()).to(windows.level)[:, None]
+        importance = torch.as_tensor(size.T / size.mean()).to(windows.level)[:, None]
+        # Not a method: in a cycle, the recordings would keep their memory while the next member trains.
+        self._differentiate = partial(_differentiate, network, importance)
+        self._gradients = captured(self._differentiate, device)
 
     def step(self, done: float, rate: float = 1.0) -> None:
         """`done` is the share of the training that is over. Learning rates fall with it, from `rate` of the peak."""
@@ -59,7 +63,7 @@ class Descent:
         self._cursors[chosen] += skipped
         rows = (self._cursors[chosen] + np.arange(self.length)[:, None]) % len(self.windows.history)
         window = self.windows.at(rows, skipped, self._astray())
-        lanes = torch.as_tensor(chosen, device=self._importance.device)
+        lanes = torch.as_tensor(chosen, device=self._memory.hidden.device)
         memory, gradients = self._gradients(self._memory.of_lanes(lanes), window)
         for kept, part in zip(self._memory, memory, strict=True):
             kept.index_copy_(-2, lanes, part)
@@ -76,14 +80,6 @@ class Descent:
         with torch.no_grad():
             torch.foreach.lerp_(self._means, self._weights, 1 / (1 + AVERAGED_SHARE * self.steps))
 
-    def _differentiate(self, memory: Memory, window: Window) -> tuple[Memory, list[Tensor | None]]:
-        """The memory after the window, and the gradient of each weight that had a part in it."""
-        memory, prediction = self.network(memory, window.inputs, self.network.wiring(self.lanes))
-        gradients = torch.autograd.grad(loss(prediction, window, self._importance), self._weights, allow_unused=True)
-        return Memory(*(part.detach() for part in memory)), [
-            None if each is None else each.contiguous() for each in gradients
-        ]
-
     def _astray(self) -> Ints:
         """By how many slots each lane's profile is wrong, so that the network learns what to do on a strange day."""
         slots = self._random.integers(self.windows.encoder.calendar.slots, size=self.lanes)
@@ -95,6 +91,16 @@ class Descent:
         if self.steps < FIRST_SKIP_STEP or done > LAST_SKIP_DONE or self._random.random() > SKIP_SHARE:
             return 0
         return int(LONGEST_SKIP ** self._random.random())
+
+
+def _differentiate(
+    network: GcdeGru, importance: Tensor, memory: Memory, window: Window
+) -> tuple[Memory, Sequence[Tensor | None]]:
+    """The memory after the window, and the gradient of each weight that had a part in it."""
+    memory, prediction = network(memory, window.inputs, network.wiring(lanes=memory.hidden.shape[-2]))
+    gradients = torch.autograd.grad(loss(prediction, window, importance), [*network.parameters()], allow_unused=True)
+    contiguous = [None if each is None else each.contiguous() for each in gradients]  # as a fused optimiser needs
+    return Memory(*(part.detach() for part in memory)), contiguous
 
 
 def loss(prediction: Prediction, window: Window, importance: Tensor) -> Tensor:

@@ -21,6 +21,7 @@ from nodewake.models.forecast.layers import RELATIONS, Exchange, Jump
 from nodewake.models.forecast.trends import averages_width
 
 EMBEDDING_NOISE = 0.35
+BFLOAT16_CAPABILITY = (8, 0)  # Ampere
 
 
 class Memory(NamedTuple):
@@ -110,7 +111,7 @@ class GcdeGru(nn.Module):
 def fastest_precision(device: torch.device) -> torch.dtype:
     """bfloat16 where the hardware has it, which multiplies about four times as fast."""
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        native = torch.cuda.get_device_capability(device) >= BFLOAT16_CAPABILITY
     else:
-        native = torch.cpu.get_capabilities().get("avx512_bf16")
+        native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     return torch.bfloat16 if native else torch.float32

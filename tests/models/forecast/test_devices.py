@@ -1,8 +1,11 @@
 """What a GPU does differently, on the CPU: lanes side by side, recorded kernels, and tensors that live elsewhere."""
 
+import gc
+import weakref
 from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import replace
+from unittest.mock import create_autospec
 
 import numpy as np
 import pytest
@@ -13,7 +16,7 @@ from torch.utils._pytree import tree_leaves
 
 from nodewake.connectors.checkpoints import decode_state, encode_state
 from nodewake.models.forecast import capture, descent
-from nodewake.models.forecast.capture import Captured
+from nodewake.models.forecast.capture import Captured, captured
 from nodewake.models.forecast.descent import Descent
 from nodewake.models.forecast.ensemble import Ensemble
 from nodewake.models.forecast.lessons import Lessons
@@ -149,6 +152,24 @@ def test_recorded_training_gives_the_same_weights(forecaster, hold, live, monkey
     monkeypatch.setattr(descent, "captured", lambda function, _: Captured(function, record))
     torch.testing.assert_close(trained(), expected, rtol=0, atol=0)
     assert not torch.equal(expected["sense.weight"], forecaster.members[0].sense.weight)
+
+
+def test_no_old_recording_can_be_freed_while_cuda_records(monkeypatch):
+    for name in ("graph_pool_handle", "Stream", "CUDAGraph", "device", "synchronize", "stream", "graph"):
+        monkeypatch.setattr(torch.cuda, name, create_autospec(getattr(torch.cuda, name)))
+    collecting = captured(gc.isenabled, torch.device("cuda"))
+    assert not collecting()
+    assert gc.isenabled()
+
+
+def test_a_finished_member_frees_its_recordings_at_once(forecaster, hold, live, monkeypatch):
+    monkeypatch.setattr(descent, "captured", lambda function, _: Captured(function, record))
+    windows = Lessons.of(hold(*live)[:100], Settings(), None).whole
+    run = Descent(deepcopy(forecaster.members[0]), windows, length=2, lanes=2, seed=0)
+    run.step(done=0)
+    recordings = weakref.ref(run._gradients)
+    del run
+    assert recordings() is None
 
 
 def test_hidden_states_stay_on_the_device_until_a_checkpoint(pair, networks, monkeypatch):
