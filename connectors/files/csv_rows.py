@@ -28,7 +28,9 @@ class CsvRows:
         self.names = [field_name(name) or f"Unnamed: {index}" for index, name in enumerate(self.header.names)]
         refuse_repeats(path, self.names)
         # Python has decoded the text already. Arrow could not report a bad byte in a row that it sets aside.
-        self.as_text = pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(self.names, pa.string()))
+        self.all_text = pyarrow.csv.ConvertOptions(
+            check_utf8=False, column_types=dict.fromkeys(self.names, pa.string())
+        )
 
     def __iter__(self) -> Iterator[tuple[pa.Table, Ints]]:
         length = min(max(BLOCK_CHARACTERS, CHARACTERS_PER_COLUMN * len(self.names)), MAX_BLOCK_CHARACTERS)
@@ -66,7 +68,7 @@ class CsvRows:
             pyarrow.csv.ParseOptions(
                 delimiter=self.header.delimiter, ignore_empty_lines=False, invalid_row_handler=set_aside
             ),
-            self.as_text,
+            self.all_text,
         )
         return table, ragged
 

@@ -1,5 +1,6 @@
 """Files of readings as one source, merged by time on disk."""
 
+import os
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
@@ -118,10 +119,14 @@ def open_recording(paths: Sequence[Path], channel: str, zone: str | None) -> Ite
     """Reads the files into a temporary folder. `channel` names a wide file's values; `zone` is for bare stamps."""
     with TemporaryDirectory(prefix="nodewake-") as scratch:
         folder = Path(scratch)
-        with (folder / "rejects").open("wb") as rejects:
-            intake = _Intake(rejects)
-            tables = (records for path in paths for records in intake.read(path, channel, zone))
-            runs = SortedRuns.write(tables, folder / "records")
+        try:
+            with (folder / "rejects").open("wb") as rejects:
+                intake = _Intake(rejects)
+                tables = (records for path in paths for records in intake.read(path, channel, zone))
+                runs = SortedRuns.write(tables, folder / "records")
+        except OSError as error:  # The readers have turned theirs into input errors.
+            cause = os.strerror(error.errno) if error.errno else error
+            raise OSError(f"Cannot write to {folder.parent}: {cause}. Set TMPDIR to a folder with room.") from None
         name = str(paths[0]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
         if runs.size == 0:
             raise InputError(f"There are no readings in {name}.")

@@ -1,4 +1,6 @@
 import gzip
+import resource
+import tempfile
 from fractions import Fraction
 
 import numpy as np
@@ -163,3 +165,16 @@ def test_the_survey_finds_sensors_channels_and_tick_of_one_network(write):
             recording.of_one_network(None)
         east = recording.of_one_network("east")
         assert (survey_layout(east, None), survey_tick(east)) == (Layout(("a", "b"), ("speed",)), Fraction(60))
+
+
+@pytest.mark.parametrize("content", [LONG, LONG + "7,never,1\n" * 1000], ids=["records", "rejects"])
+def test_a_full_temporary_folder_is_named_and_left_empty(write, tmp_path, monkeypatch, content):
+    path, limits = write(content), resource.getrlimit(resource.RLIMIT_FSIZE)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
+    try:
+        with pytest.raises(OSError, match=f"Cannot write to {tmp_path}: File too large. Set TMPDIR"):
+            read(path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert list(tmp_path.iterdir()) == [path]
