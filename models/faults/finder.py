@@ -115,6 +115,5 @@ def _digest(grid: Grid, sensors: Sequence[Sensor]) -> str:
     # Single precision hides the last bits, in which machines differ.
     sizes = [np.abs(branch.admittance).max() for branch in grid.branches] + np.abs(grid.loads.power_va).tolist()
     wiring = [(branch.name, branch.nodes.tolist()) for branch in grid.branches]
-    return hashlib.sha256(repr((grid.buses, wiring, list(sensors))).encode() + np.float32(sizes).tobytes()).hexdigest()[
-        :12
-    ]
+    content = repr((grid.buses, wiring, list(sensors))).encode() + np.float32(sizes).tobytes()
+    return hashlib.sha256(content).hexdigest()[:12]

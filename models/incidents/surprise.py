@@ -57,41 +57,42 @@ def _judge(
     surprise: Floats,
 ) -> None:
     onsets, stay = len(reading), len(held) - len(reading)
-    for s in range(unit.shape[0]):
-        for c in range(unit.shape[1]):
-            latest = lowest = highest = reading[0, s, c]
+    for sensor in range(unit.shape[0]):
+        for channel in range(unit.shape[1]):
+            latest = lowest = highest = reading[0, sensor, channel]
             readings = ZERO
             for onset in range(0 if np.isnan(latest) else onsets):
-                first, span = reading[onset, s, c], held_for[onset + 1, s, c]
+                cell, before = (onset, sensor, channel), (onset + 1, sensor, channel)
+                first, span = reading[cell], held_for[before]
                 if np.isnan(first):
                     continue
                 lowest, highest, readings = min(lowest, first), max(highest, first), readings + ONE
-                if np.isinf(span) or np.isnan(held[onset + stay, s, c]):
+                if np.isinf(span) or np.isnan(held[onset + stay, sensor, channel]):
                     continue
 
                 # 1. The move starts beyond all of the last readings before the onset, so the end of a blip is none.
                 # A fall is turned over, and judged as a rise.
-                side = 1 if latest > held[onset + 1, s, c] else 0
+                side = 1 if latest > held[before] else 0
                 sign, nearest, farthest = (ONE, lowest, highest) if side else (-ONE, highest, lowest)
-                start = sign * free[side, s, c]
+                start = sign * free[side, sensor, channel]
                 for back in range(stay):
-                    start = max(start, sign * held[onset + 1 + back, s, c])
+                    start = max(start, sign * held[onset + 1 + back, sensor, channel])
                 first, whole = sign * first - start, sign * latest - start
                 if not (first > 0 and sign * nearest - start > OUT * whole):
                     continue
-                size[onset, s, c], move = whole / (unit[s, c] + swings[side, s, c]), whole
+                size[cell], move = whole / (unit[sensor, channel] + swings[side, sensor, channel]), whole
                 if forecast is not None:
-                    move = min(sign * (latest - forecast[onset, s, c]), whole)
-                    if np.isnan(forecast[onset, s, c]) or move <= 0:
+                    move = min(sign * (latest - forecast[cell]), whole)
+                    if np.isnan(forecast[cell]) or move <= 0:
                         continue
                 kept, lasting, scatter = max(move - REBOUND * abs(farthest - latest), ZERO), move, ZERO
                 for back in range(1, stay):
-                    lasting = min(lasting, max(sign * held[back, s, c] - start, ZERO))
-                    scatter += abs(held[back, s, c] - held[back - 1, s, c])
+                    lasting = min(lasting, max(sign * held[back, sensor, channel] - start, ZERO))
+                    scatter += abs(held[back, sensor, channel] - held[back - 1, sensor, channel])
 
                 # 2. More is to be expected of a restless sensor, and where traffic is already slower than usual.
-                doubt = FLOOR + UNREST * unrest[onset + 1, s, c] + ASTRAY * astray[onset + 1, s, c]
-                expected = swings[side, s, c] + unit[s, c] * doubt
+                doubt = FLOOR + UNREST * unrest[before] + ASTRAY * astray[before]
+                expected = swings[side, sensor, channel] + unit[sensor, channel] * doubt
 
                 # 3. It may have come at once, or more slowly and gone far, or have settled on a new level.
                 slowness = max(span / F(stay), ONE)
@@ -101,6 +102,6 @@ def _judge(
                 most = max(abrupt, gradual, settled if readings >= stay else ZERO)
 
                 # 4. A sensor that skips most ticks cannot be waited for.
-                if readings >= np.rint(F(stay) * heard[s, c]):
+                if readings >= np.rint(F(stay) * heard[sensor, channel]):
                     evidence = min(readings / F(stay), ONE) ** LONE
-                    surprise[onset, s, c] = evidence * (most * min(move / (SLIGHT * unit[s, c]), ONE))
+                    surprise[cell] = evidence * (most * min(move / (SLIGHT * unit[sensor, channel]), ONE))

@@ -97,7 +97,14 @@ class Watermark:
 
 @compiled_exactly
 def _cast(
-    sensor: Ints, time_us: Ints, counted: Bools, clock_s: float, stamp_us: Ints, heard_s: Floats, turn: Ints, two: Ints
+    sensor: Ints,
+    time_us: Ints,
+    counted: Bools,
+    clock_s: float,
+    stamp_us: Ints,
+    heard_s: Floats,
+    turn: Ints,
+    last_two_us: Ints,
 ) -> None:
     turns = 0
     for one in turn:
@@ -106,12 +113,12 @@ def _cast(
         if counted[reading]:
             voter, turns = sensor[reading], turns + 1
             stamp_us[voter], heard_s[voter], turn[voter] = time_us[reading], clock_s, turns
-            if time_us[reading] != two[1]:
-                two[0], two[1] = two[1], time_us[reading]
+            if time_us[reading] != last_two_us[1]:
+                last_two_us[0], last_two_us[1] = last_two_us[1], time_us[reading]
 
 
 @compiled_exactly
-def _collect(stamp_us: Ints, heard_s: Floats, turn: Ints, two: Ints, clock_s: float, stamps: Ints) -> int:
+def _collect(stamp_us: Ints, heard_s: Floats, turn: Ints, last_two_us: Ints, clock_s: float, stamps: Ints) -> int:
     """Puts the voters' stamps first in `stamps`, and counts them. The clock may be NaN."""
     turns = heard = voters = 0
     for one in turn:
@@ -123,5 +130,5 @@ def _collect(stamp_us: Ints, heard_s: Floats, turn: Ints, two: Ints, clock_s: fl
             stamps[voters] = stamp_us[sensor] + waited_us
             voters += 1
     if voters == 1:  # a lone sensor has to confirm itself
-        stamps[0] = min(two[0], two[1]) + waited_us
+        stamps[0] = min(last_two_us[0], last_two_us[1]) + waited_us
     return voters
