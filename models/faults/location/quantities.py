@@ -10,6 +10,7 @@ from nodewake.models.faults.physics import tolerance
 from nodewake.models.faults.physics.circuit import Circuit
 from nodewake.models.faults.physics.grid import Kind
 from nodewake.models.faults.physics.probes import Probes
+from nodewake.models.faults.physics.sites import branches_among
 from nodewake.models.faults.physics.wiring import membership
 
 MAX_LOAD_GROUPS = 120
@@ -41,8 +42,7 @@ class Quantities:
         self.has_each_load = groups.shape[0] == groups.shape[1]
         self.routine = 1 + len(self._taps) + len(self._shunts) + TOTALS  # the settings before the load groups
 
-        series = grid.of_kind(Kind.LINE, Kind.FIXED, Kind.TAP_CHANGER, Kind.SOURCE)
-        self.branches = series[[watched[grid.buses_of(grid.branches[index])].all() for index in series]]
+        self.branches = branches_among(grid, watched, Kind.LINE, Kind.FIXED, Kind.TAP_CHANGER, Kind.SOURCE)
         self.is_line, self.is_source = (np.isin(self.branches, grid.of_kind(k)) for k in (Kind.LINE, Kind.SOURCE))
         self._terminals_of = wiring.terminals_of[self.branches]
         self._branch_of = sparse.csr_array(self._terminals_of.T)

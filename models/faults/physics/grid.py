@@ -125,13 +125,18 @@ class Grid:
     def terminals(self) -> Terminals:
         nodes = np.concatenate([branch.nodes for branch in self.branches])
         drives = [np.zeros(len(b.nodes), complex) if b.drive_a is None or b.open else b.drive_a for b in self.branches]
-        admittances = [0 * b.admittance if b.open else b.admittance for b in self.branches]
+        entries = np.concatenate([0 * b.admittance if b.open else b.admittance for b in self.branches], axis=None)
+        sizes = np.array([len(branch.nodes) for branch in self.branches])
+        branch = np.repeat(np.arange(len(sizes)), sizes)
+        first, starts = np.searchsorted(branch, branch), np.append(0, sizes[branch].cumsum())
+        columns = np.arange(len(entries)) + np.repeat(first - starts[:-1], sizes[branch])
+        wired = np.flatnonzero(nodes != GROUND)
         return Terminals(
-            branch=np.repeat(np.arange(len(self.branches)), [len(branch.nodes) for branch in self.branches]),
+            branch=branch,
             incidence=self.incidence(nodes[:, None], [1]),
-            admittance=sparse.csr_array(sparse.block_diag(admittances)),
+            admittance=sparse.csr_array((entries, columns, starts), shape=(len(nodes),) * 2),
             drive_a=np.concatenate(drives),
-            secondary=np.concatenate([self.node_bus[b.nodes] != self.buses_of(b)[0] for b in self.branches]),
+            secondary=self.node_bus[nodes] != self.node_bus[nodes[wired[wired.searchsorted(first)]]],
         )
 
     @cached_property

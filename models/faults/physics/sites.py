@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -56,14 +56,13 @@ class Sites:
     @staticmethod
     def of(grid: Grid, watched: Bools) -> Sites:
         """The watched buses and the lines between them."""
-        none = np.full((2, 3), NO_TERMINAL), np.zeros((3, 3), complex)
-        rows = [(AT_BUS, [bus, bus], *none, 0.0) for bus in np.flatnonzero(watched).tolist()]
-        for index in grid.of_kind(Kind.LINE).tolist():
-            ends = grid.buses_of(grid.branches[index])
-            if len(ends) == 2 and watched[ends].all() and grid.bus_place[ends[0]] != grid.bus_place[ends[1]]:
-                line = grid.branches[index]
-                rows.append((index, ends, *_by_phase(grid, index, line.admittance), line.length_m))
-        branch, buses, terminals, series_ohm, length_m = map(np.array, zip(*rows, strict=True))
+        at_buses, lines = np.flatnonzero(watched), branches_among(grid, watched, Kind.LINE).tolist()
+        ends = {line: grid.buses_of(grid.branches[line]) for line in lines}
+        lines = [line for line, own in ends.items() if len(own) == len(set(grid.bus_place[own].tolist())) == 2]
+        branch = np.array([AT_BUS] * len(at_buses) + lines)
+        buses = np.array([[bus, bus] for bus in at_buses.tolist()] + [ends[line] for line in lines])
+        length_m = np.array([0.0] * len(at_buses) + [grid.branches[line].length_m for line in lines])
+        terminals, series_ohm = _by_phase(grid, branch, wiring_of(grid).admittance)
         wiring, on_line = wiring_of(grid), branch != AT_BUS
         nodes = np.where(terminals == NO_TERMINAL, GROUND, wiring.node[terminals])
         nodes[~on_line] = grid.bus_nodes[buses[~on_line]]
@@ -100,11 +99,7 @@ class Sites:
     def as_in(self, circuit: Circuit, site: int) -> Sites:
         """One site, with the impedance that a circuit gives its line."""
         one = self[np.array([site])]
-        if self.branch[site] != AT_BUS:
-            own = circuit.grid.terminals.branch[circuit.wiring.row] == self.branch[site]
-            admittance = circuit.entries[own].reshape(circuit.grid.branches[self.branch[site]].admittance.shape)
-            one.series_ohm[0] = _by_phase(circuit.grid, self.branch[site], admittance)[1]
-        return one
+        return replace(one, series_ohm=_by_phase(circuit.grid, one.branch, circuit.entries)[1])
 
     def thevenin_ohm(self, impedance_ohm: Complexes) -> Complexes:
         """[site, term, phase, phase], from a circuit's Z [slot].
@@ -124,14 +119,26 @@ def watched_buses(circuit: Circuit, sensed: list[int]) -> Bools:
     return watched
 
 
-def _by_phase(grid: Grid, branch: int, admittance: Complexes) -> tuple[Ints, Complexes]:
-    """A line's terminals [end, phase] and series impedance [phase, phase], without its neutrals."""
-    line, first = grid.branches[branch], np.searchsorted(grid.terminals.branch, branch)
-    ends = line.nodes.reshape(2, -1)
-    count = ends.shape[1]
-    wires = np.flatnonzero((ends != GROUND).all(axis=0) & (grid.node_phase[ends[0]] < len(PHASES)))
-    phases = grid.node_phase[ends[0, wires]]
-    terminals, series_ohm = np.full((2, 3), NO_TERMINAL), np.zeros((3, 3), complex)
-    terminals[:, phases] = first + wires + [[0], [count]]
-    series_ohm[np.ix_(phases, phases)] = np.linalg.inv(-admittance[:count, count:])[np.ix_(wires, wires)]
+def branches_among(grid: Grid, buses: Bools, *kinds: Kind) -> Ints:
+    """The closed branches of these kinds that have no bus but these [bus]."""
+    terminals, chosen = grid.terminals, grid.of_kind(*kinds)
+    outside = terminals.incidence @ ~buses[grid.node_bus]
+    return np.setdiff1d(chosen, terminals.branch[outside > 0])
+
+
+def _by_phase(grid: Grid, branch: Ints, entries: Complexes) -> tuple[Ints, Complexes]:
+    """The terminals [site, end, phase] and series impedance [site, phase, phase] of lines, without their neutrals."""
+    wiring, first = wiring_of(grid), np.searchsorted(grid.terminals.branch, branch)
+    conductors = (np.searchsorted(grid.terminals.branch, branch, "right") - first) // 2  # none for AT_BUS
+    terminals, series_ohm = np.full((len(branch), 2, 3), NO_TERMINAL), np.zeros((len(branch), 3, 3), complex)
+    for count in set(conductors.tolist()) - {0}:
+        sites = np.flatnonzero(conductors == count)
+        near = first[sites, None] + np.arange(count)  # [site, conductor]
+        ohm = np.linalg.inv(-entries[wiring.starts[near][..., None] + count + np.arange(count)])
+        phase = grid.node_phase[wiring.node[near]]
+        wired = (wiring.node[near] != GROUND) & (wiring.node[near + count] != GROUND) & (phase < len(PHASES))
+        site, wire = np.nonzero(wired)
+        terminals[sites[site], :, phase[site, wire]] = near[site, wire, None] + [0, count]
+        site, wire, other = np.nonzero(wired[:, :, None] & wired[:, None])
+        series_ohm[sites[site], phase[site, wire], phase[site, other]] = ohm[site, wire, other]
     return terminals, series_ohm
