@@ -41,16 +41,18 @@ class Arena:
         self.places, self._circuit = Places.of(circuit, watched), circuit
         grid, quantities = circuit.grid, Quantities(circuit, probes, watched)
         self._deviation = np.where(quantities.is_source, SURVEYED.source_impedance, SURVEYED.impedance)
-        self._terminals_of = circuit.wiring.terminals_of[quantities.branches]
-        self._currents = sparse.csr_array(grid.terminals.admittance @ grid.terminals.incidence)  # [terminal, node]
-        self._row, self._rows = np.append(probes.row, GROUND), len(grid.node_bus) + probes.is_current.sum()
+        own = np.flatnonzero(np.isin(grid.terminals.branch, quantities.branches))  # the only terminals that count here
+        self._terminals_of = circuit.wiring.terminals_of[quantities.branches][:, own]
+        self._node = circuit.wiring.node[own]
+        self._currents = sparse.csr_array(grid.terminals.admittance @ grid.terminals.incidence)[own]  # [terminal, node]
+        self._row, self._rows = np.append(probes.row[own], GROUND), len(grid.node_bus) + probes.is_current.sum()
 
         starts, terminal = self._terminals_of.indptr, self._terminals_of.indices
         slot = starts[:-1, None] + np.arange(np.diff(starts).max())
         self._terminals = np.where(slot < starts[1:, None], terminal.take(slot, mode="clip"), GROUND)  # [branch, tip]
 
         self._base_v = np.abs(self.places.voltage).max(axis=1)
-        self._loop_ohm = _loop_ohm(self.places.thevenin_ohm)  # [shape, place]
+        self._loop_ohm = _loop_ohm(self.places.thevenin_ohm, np.arange(len(LEGS)))  # [shape, place]
 
     def contests(self, cases: Cases) -> Contests:
         starts = np.unique(cases.place, return_index=True)[1]
@@ -86,38 +88,57 @@ class Arena:
 
     def _rivals(self, cases: Cases, transfer_ohm: Complexes) -> tuple[Ints, Floats]:
         """[case, rival]. Impedances are compared per unit, since places may differ in voltage."""
-        place, loop_ohm, base_v = cases.place[0], self._loop_ohm[cases.shape], self._base_v
-        own_ohm, ratio = loop_ohm[:, place, None], base_v / base_v[place]
-        mutual_ohm = _loop_ohm(transfer_ohm[self.places.nodes])[cases.shape]
-        distance_ohm = np.abs(own_ohm + loop_ohm / ratio**2 - 2 * mutual_ohm / ratio)
-        needed_ohm = (own_ohm + cases.ohm[:, None]) * ratio**2 - loop_ohm
-        ohm = np.maximum(needed_ohm.real, cases.ohm.min() * 1e-3)
-        unlike = distance_ohm + MISMATCH_WEIGHT * np.abs(needed_ohm - ohm) / ratio**2
-        unlike[~self.places.allows.T[cases.shape]] = unlike[:, place] = np.inf
+        place, (shapes, of_shape) = cases.place[0], np.unique(cases.shape, return_inverse=True)
+        loop_ohm, ratio = self._loop_ohm[shapes], self._base_v / self._base_v[place]
+        mutual_ohm = _loop_ohm(transfer_ohm.take(self.places.nodes, axis=0), shapes)
+        distance_ohm = np.abs(loop_ohm[:, place, None] + loop_ohm / ratio**2 - 2 * mutual_ohm / ratio)  # [shape, place]
+        distance_ohm[~self.places.allows.T[shapes]] = distance_ohm[:, place] = np.inf
 
-        rival = np.argpartition(unlike, min(RIVALS, len(base_v) - 1), axis=1)[:, :RIVALS]
+        def compare(others: Ints) -> tuple[Floats, Floats]:
+            pairs, squared = (of_shape[:, None], others), ratio[others] ** 2
+            needed_ohm = (loop_ohm[of_shape, place] + cases.ohm)[:, None] * squared - loop_ohm[pairs]
+            ohm = np.maximum(needed_ohm.real, cases.ohm.min() * 1e-3)
+            return distance_ohm[pairs] + MISMATCH_WEIGHT * np.abs(needed_ohm - ohm) / squared, ohm
+
+        # No place is more alike than it is near, so the nearest rule out all that are far.
+        bound = compare(_smallest(distance_ohm)[of_shape])[0].max(axis=1, keepdims=True)
+        near = np.flatnonzero((distance_ohm[of_shape] <= bound).any(axis=0))
+        unlike, ohm = compare(near)
+        rival = _smallest(unlike)
         exists = np.isfinite(np.take_along_axis(unlike, rival, axis=1))
-        return np.where(exists, rival, NO_RIVAL), np.take_along_axis(ohm, rival, axis=1)
+        return np.where(exists, near[rival], NO_RIVAL), np.take_along_axis(ohm, rival, axis=1)
 
     def _branch_errors(self, transfer_ohm: Complexes, fault_a: Complexes) -> tuple[Ints, Complexes, Complexes]:
         """Where the branches then draw more current [branch, tip], how much [case, branch, tip], and what that does
         to the voltage that drives the fault [case, branch, phase]."""
-        terminal_ohm, share = with_ground(transfer_ohm)[self._circuit.wiring.node], self._currents @ transfer_ohm
+        terminal_ohm, share = with_ground(transfer_ohm).take(self._node, axis=0), self._currents @ transfer_ohm
         added_ohm = self._deviation * np.abs(self._terminals_of @ np.einsum("tp,tp->t", terminal_ohm, share))
-        chosen = np.argsort(-added_ohm, kind="stable")[:BRANCHES]
+        chosen = _least(-added_ohm, BRANCHES)
         terminals = self._terminals[chosen]
         deviation = self._deviation[chosen, None] * (terminals != GROUND)
         drawn_a = -deviation * _times(share[terminals], fault_a[:, None])
         return self._row[terminals], drawn_a, -_times(terminal_ohm[terminals].mT, drawn_a)
 
 
+def _smallest(values: Floats) -> Ints:
+    """[row, rival], the columns of the smallest in each row."""
+    return np.argpartition(values, min(RIVALS, values.shape[1] - 1), axis=1)[:, :RIVALS]
+
+
+def _least(values: Floats, count: int) -> Ints:
+    """The start of a stable argsort, without sorting the rest."""
+    low = np.flatnonzero(values <= np.partition(values, last := min(count, len(values)) - 1)[last])
+    return np.asarray(low[np.argsort(values[low], kind="stable")[:count]])
+
+
 def _times(matrix: Complexes, vector: Complexes) -> Complexes:
     return np.asarray(matrix @ vector[..., None])[..., 0]
 
 
-def _loop_ohm(impedance_ohm: Complexes) -> Complexes:
+def _loop_ohm(impedance_ohm: Complexes, shapes: Ints) -> Complexes:
     """[shape, place], the mean over the legs, from [place, phase, phase]."""
-    weights = (LEGS @ LEGS.mT) / LEGS.any(axis=1).sum(axis=1)[:, None, None]
+    legs = LEGS[shapes]
+    weights = (legs @ legs.mT) / legs.any(axis=1).sum(axis=1)[:, None, None]
     return np.asarray(weights.reshape(-1, 9) @ impedance_ohm.reshape(-1, 9).T)
 
 
