@@ -107,10 +107,15 @@ def _changes(grid: Grid, causes: Causes) -> Iterator[str]:
         return f"{np.expm1(-log_admittance.real):+.1%} and {-np.degrees(log_admittance.imag):+.1f}°"
 
     lines, source = grid.of_kind(Kind.LINE), grid.of_kind(Kind.SOURCE)[0]
+    lines = lines[causes.admittance[lines] != 0]
     yield "Changes of impedance, in size and angle:"
     yield f"  the source: {impedance(causes.admittance[source])}"
     if len(lines):
         common, earth = causes.admittance[lines].mean(), causes.earth[lines].mean()
         yield f"  all lines: {impedance(common)}; their earth return, beyond that: {impedance(earth)}"
-        for line in sorted(lines, key=lambda line: -abs(causes.admittance[line] - common))[:NAMED_LINES]:
-            yield f"  line {grid.branches[line].name}, beyond that: {impedance(causes.admittance[line] - common)}"
+        # Neighbours that were corrected together have one value, which says nothing of any one of them.
+        beyond, first, count = np.unique(causes.admittance[lines] - common, return_index=True, return_counts=True)
+        for section in np.argsort(-np.abs(beyond))[:NAMED_LINES]:
+            name, others = grid.branches[lines[first[section]]].name, count[section] - 1
+            together = f" and {others:,} near it" if others else ""
+            yield f"  line {name}{together}, beyond that: {impedance(beyond[section])}"

@@ -62,7 +62,7 @@ class Refined:
 class Refiner:
     def __init__(self, history: History, sensors: Sequence[Sensor], ranker: Ranker | None) -> None:
         self._cases, self._sensors, self._ranker = history.cases, sensors, ranker
-        self._given, self._unknowns = self._locator(history.grid), Unknowns(history.grid)
+        self._given, self._unknowns = self._locator(history.grid), Unknowns(history.grid, sensors)
         search = self._given.search
         self._places = len(set(history.grid.bus_place[search.buses.buses[:, 0]])) if search else 1
 
@@ -70,14 +70,17 @@ class Refiner:
         """`advance` is called for each case, in each of up to ROUNDS + 1 passes."""
         unknowns, locator, reviews = self._unknowns, self._given, []
         belief, votes = Belief.prior(len(unknowns)), dict[int, Places]()
+        # Voltages cannot tell the scale of all impedances from that of the loads. They would seem to say that it is
+        # too large whenever loads are lighter than the model's, as they nearly always are.
+        unseen = unknowns.overall * (not any(case.change.is_current.any() for case in self._cases))
         for _ in range(ROUNDS):
             # 1. Each fault gets a soft label. What that leaves of its readings is the grid model's error.
-            update = Update(belief)
+            update = Update(belief, unknowns.family, unseen)
             reviews.append(review := self._review(locator, votes, update, advance))
             if len({review.first(case) for case in review.outputs}) < min(MIN_PLACES, self._places / 2):
                 return self._unchanged(Outcome.TOO_FEW_PLACES, reviews[0])
             # 2. All faults together say what is wrong with the model.
-            belief = update.belief(unknowns.family)
+            belief = update.belief()
             if belief.log_evidence < MIN_LOG_EVIDENCE:
                 return self._unchanged(Outcome.NO_ERROR, reviews[0])
             locator = self._locator(unknowns.corrected(belief.mean))
