@@ -11,6 +11,8 @@ from nodewake.connectors.readings.sources import Delivery, Position
 
 DELIVER_EVERY_S = 0.25
 SURVEY_EVERY_S = 0.2
+MAX_HELD_BYTES = 2**22  # shared among the inboxes
+MIN_CAPACITY_BYTES = 2**19  # of each
 _WAKE_S = 0.05
 
 
@@ -21,7 +23,7 @@ class ClusterReader:
         self.inboxes: dict[str, Inbox] = {}  # by topic
         self._servers = servers
         self._guard = Lock()  # of the inboxes
-        self._changed, self._closed = Event(), Event()
+        self._closed = Event()
         self._failure: Exception | None = None
         self._threads = [Thread(target=self._run, args=(it,), daemon=True) for it in (self._fetch, self._survey)]
 
@@ -37,7 +39,6 @@ class ClusterReader:
         """With the last, the reader ends."""
         with self._guard:
             del self.inboxes[inbox.address.topic]
-        self._changed.set()
         if not self.inboxes:
             self._closed.set()
             for thread in self._threads:
@@ -63,16 +64,15 @@ class ClusterReader:
                 fetched = fetcher.fetch(_WAKE_S)
                 with self._guard:
                     fetcher.sort(fetched, assigned)
-                    if self._changed.is_set():
-                        self._changed.clear()
-                        assigned = self._reassign(fetcher, assigned)
+                    assigned = self._reassign(fetcher, assigned)
 
     def _reassign(self, fetcher: Fetcher, assigned: dict[str, Inbox]) -> dict[str, Inbox]:
+        """A full inbox stops only its own topic, so that a backlog holds up no other."""
         for topic, inbox in assigned.items():
             if self.inboxes.get(topic) is not inbox:
-                fetcher.unassign(inbox)
+                fetcher.assign(inbox, set())
         for inbox in self.inboxes.values():
-            fetcher.assign(inbox)
+            fetcher.assign(inbox, inbox.wanted(max(MAX_HELD_BYTES // len(self.inboxes), MIN_CAPACITY_BYTES)))
         return dict(self.inboxes)
 
     def _survey(self) -> None:
@@ -82,7 +82,6 @@ class ClusterReader:
                 inboxes = dict(self.inboxes)
             for topic, survey in surveyor.survey(inboxes).items():
                 inboxes[topic].survey = survey
-            self._changed.set()
             self._closed.wait(SURVEY_EVERY_S)
 
 

@@ -24,7 +24,7 @@ CONSUMER_SETTINGS = {
     "isolation.level": "read_committed",
     "check.crcs": True,
     "enable.partition.eof": True,
-    "fetch.wait.max.ms": 50,  # a partition that is assigned or resumed joins only the next fetch
+    "fetch.wait.max.ms": 50,  # a partition that is assigned joins only the next fetch
     "max.partition.fetch.bytes": 2**18,
     "fetch.max.bytes": 2**22,
     "queued.max.messages.kbytes": 2**10,
@@ -32,8 +32,6 @@ CONSUMER_SETTINGS = {
     "topic.metadata.refresh.interval.ms": 1000 * PARTITIONS_EVERY_S,
 }
 MAX_MESSAGES = 2**14
-MAX_HELD_BYTES = 2**22  # shared among the inboxes
-MIN_CAPACITY_BYTES = 2**19  # of each
 # Errors that librdkafka outlives. The survey says whether they last.
 _PASSING = {
     KafkaError._TRANSPORT,
@@ -51,16 +49,16 @@ class Fetcher:
     def __init__(self, servers: str) -> None:
         self._consumer = kafka.Consumer(common_settings(servers) | CONSUMER_SETTINGS)
 
-    def assign(self, inbox: Inbox) -> None:
-        """Starts on the partitions that the survey has newly found."""
-        if inbox.survey and (new := inbox.survey.ends.keys() - inbox.partitions):
-            topic, position = inbox.address.topic, inbox.position
-            self._consumer.incremental_assign([TopicPartition(topic, it, position.get(it, 0)) for it in new])
-            inbox.partitions += tuple(new)
-
-    def unassign(self, inbox: Inbox) -> None:
-        self._pause(inbox, set())
-        self._consumer.incremental_unassign([TopicPartition(inbox.address.topic, it) for it in inbox.partitions])
+    def assign(self, inbox: Inbox, numbers: set[int]) -> None:
+        """These partitions, and no others. After `pause` and `resume`, librdkafka would sleep for up to a second."""
+        topic, position = inbox.address.topic, inbox.position
+        if stopped := [TopicPartition(topic, it) for it in inbox.assigned - numbers]:
+            self._consumer.incremental_unassign(stopped)
+        if started := [
+            TopicPartition(topic, it, position.get(it, OFFSET_BEGINNING)) for it in numbers - inbox.assigned
+        ]:
+            self._consumer.incremental_assign(started)
+        inbox.assigned = numbers
 
     def fetch(self, timeout_s: float) -> list[kafka.Message]:
         """All that has come, as soon as anything has. Alone, `consume` would wait to fill its batch."""
@@ -68,22 +66,18 @@ class Fetcher:
         return [] if first is None else [first, *self._consumer.consume(MAX_MESSAGES, 0)]
 
     def sort(self, fetched: list[kafka.Message], inboxes: Mapping[str, Inbox]) -> None:
-        """Puts each message into its topic's inbox. One that is full is paused alone, so as to hold up no other."""
-        touched = set()
+        """Puts each message into the inbox of its topic."""
+        touched = {}
         for (topic, number, plain), run in groupby(fetched, lambda it: (it.topic(), it.partition(), not it.error())):
             if (inbox := inboxes.get(topic or "")) and number is not None:
-                touched.add(topic)
+                touched[topic] = inbox
                 if plain:
                     self._add(inbox, number, list(run))
                 else:
                     for event in run:
                         self._heed(inbox, number, event)
-        capacity = max(MAX_HELD_BYTES // max(len(inboxes), 1), MIN_CAPACITY_BYTES)
-        for topic, inbox in inboxes.items():
-            if topic in touched:
-                self._update_ends(inbox)
-            if topic in touched or inbox.paused:
-                self._pause(inbox, inbox.to_pause(capacity))
+        for inbox in touched.values():
+            self._update_ends(inbox)
 
     def close(self) -> None:
         self._consumer.close()
@@ -107,21 +101,14 @@ class Fetcher:
                 lost = f"{inbox.address} no longer has offset {gone} in partition {number}"
                 log.warning("%s. Readings may have been missed; going on from the oldest.", lost)
             inbox.confirmed.discard(number)
-            self._consumer.incremental_unassign([TopicPartition(inbox.address.topic, number)])
-            self._consumer.incremental_assign([TopicPartition(inbox.address.topic, number, OFFSET_BEGINNING)])
+            self.assign(inbox, inbox.assigned - {number})
         elif error.code() not in _PASSING:
             raise BrokerError(f"Cannot read {inbox.address}: {error.str()}.")
 
     def _update_ends(self, inbox: Inbox) -> None:
+        numbers = inbox.confirmed & inbox.assigned
         # The consumer's position also passes over transaction markers, which are not messages.
-        for it in self._consumer.position([TopicPartition(inbox.address.topic, it) for it in inbox.confirmed]):
+        for it in self._consumer.position([TopicPartition(inbox.address.topic, it) for it in numbers]):
             inbox.position[it.partition] = max(inbox.position[it.partition], it.offset)
             inbox.high_water[it.partition] = self._consumer.get_watermark_offsets(it, cached=True)[1]
         inbox.fetched_s = time.monotonic()
-
-    def _pause(self, inbox: Inbox, numbers: set[int]) -> None:
-        """These partitions, and no others."""
-        if numbers != inbox.paused:
-            self._consumer.pause([TopicPartition(inbox.address.topic, it) for it in numbers - inbox.paused])
-            self._consumer.resume([TopicPartition(inbox.address.topic, it) for it in inbox.paused - numbers])
-            inbox.paused = numbers

@@ -33,9 +33,9 @@ class Inbox:
     taken_size: int = 0  # of the last delivery
     survey: Survey | None = None
     answered_s: float = field(default_factory=time.monotonic)  # when a survey was last seen to work
-    partitions: tuple[int, ...] = ()  # those being fetched
+    partitions: set[int] = field(default_factory=set)  # all that a survey has found
+    assigned: set[int] = field(default_factory=set)  # those being fetched
     confirmed: set[int] = field(default_factory=set)  # those whose position the broker has accepted
-    paused: set[int] = field(default_factory=set)
     written_ms: dict[int, int] = field(default_factory=dict)  # when the last message from each was written
     high_water: dict[int, int] = field(default_factory=dict)  # newer than the survey, but past open transactions
     fetched_s: float = 0.0  # when that was learned, on the monotonic clock
@@ -54,10 +54,11 @@ class Inbox:
             self.news.clear()
         return Delivery(Progress(time.time(), tuple(lag), self.unread), messages), position
 
-    def to_pause(self, capacity: int) -> set[int]:
-        # A pause throws away what is on its way, so a full inbox first gets half empty.
+    def wanted(self, capacity: int) -> set[int]:
+        """The partitions to fetch now. To stop throws away what is on its way, so a full inbox gets half empty."""
+        self.partitions.update(self.survey.ends if self.survey else ())
         self.full = self.size > (capacity // 2 if self.full else capacity)
-        return set(self.partitions) if self.full else self._leaders()
+        return set() if self.full else self.partitions - self._leaders()
 
     def _pop(self, allowance: int) -> list[Message]:
         count, size = len(self.messages), self.size

@@ -9,7 +9,7 @@ from kafka.partitioner import murmur2
 from msgspec.structs import astuple
 
 from nodewake.connectors import monitoring
-from nodewake.connectors.kafka import fetcher, sink, source
+from nodewake.connectors.kafka import cluster, sink, source
 from nodewake.connectors.kafka.clients import BrokerError
 from nodewake.connectors.kafka.sink import TopicWriter
 from nodewake.connectors.kafka.source import KafkaSource
@@ -65,7 +65,7 @@ def test_a_partition_is_unread_until_its_last_message_and_an_idle_one_is_not(bro
 
 
 def test_what_was_written_while_the_job_was_busy_is_unread_and_takes_no_memory(broker, monkeypatch):
-    monkeypatch.setattr(fetcher, "MAX_HELD_BYTES", 1)
+    monkeypatch.setattr(cluster, "MAX_HELD_BYTES", 1)
     monkeypatch.setattr(source, "MIN_ALLOWANCE_BYTES", 2**30)
     address = broker.topic(partitions=2)
     with reading(address) as deliveries:
@@ -80,7 +80,7 @@ def test_what_was_written_while_the_job_was_busy_is_unread_and_takes_no_memory(b
 
 
 def test_a_backlog_that_waits_holds_up_no_other_topic_and_comes_in_parts_each_with_its_position(broker, monkeypatch):
-    monkeypatch.setattr(fetcher, "MAX_HELD_BYTES", 1)
+    monkeypatch.setattr(cluster, "MAX_HELD_BYTES", 1)
     monkeypatch.setattr(source, "WORK_S", 1e-9)
     slow, live = broker.topic(partitions=2), broker.topic()
     for partition in (0, 1):
