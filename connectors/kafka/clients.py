@@ -22,9 +22,10 @@ def common_settings(servers: str) -> dict[str, Any]:
     }
 
 
-def cluster_id(servers: str) -> str:
-    """Also the proof that a broker answers: a client connects in the background, and goes on trying for ever."""
+def connect(servers: str) -> tuple[AdminClient, str]:
+    """A client and the cluster's ID, which proves that a broker answers: left alone, a client goes on trying."""
+    admin = AdminClient(common_settings(servers))
     try:
-        return AdminClient(common_settings(servers)).cluster_id(CONNECT_TIMEOUT_S)
+        return admin, admin.cluster_id(CONNECT_TIMEOUT_S)
     except KafkaException:
         raise BrokerError(f"No Kafka broker answers at {servers}.") from None

@@ -49,14 +49,15 @@ class Fetcher:
     def __init__(self, servers: str) -> None:
         self._consumer = kafka.Consumer(common_settings(servers) | CONSUMER_SETTINGS)
 
-    def assign(self, inbox: Inbox, numbers: set[int]) -> None:
-        """These partitions, and no others. After `pause` and `resume`, librdkafka would sleep for up to a second."""
+    def assign(self, inbox: Inbox, numbers: set[int], first: int = 0) -> None:
+        """These partitions, and no others. After `pause` and `resume`, librdkafka would sleep for up to a second.
+
+        One without a position starts at `first`. To try 0 is quicker than to ask for the oldest offset.
+        """
         topic, position = inbox.address.topic, inbox.position
         if stopped := [TopicPartition(topic, it) for it in inbox.assigned - numbers]:
             self._consumer.incremental_unassign(stopped)
-        if started := [
-            TopicPartition(topic, it, position.get(it, OFFSET_BEGINNING)) for it in numbers - inbox.assigned
-        ]:
+        if started := [TopicPartition(topic, it, position.get(it, first)) for it in numbers - inbox.assigned]:
             self._consumer.incremental_assign(started)
         inbox.assigned = numbers
 
@@ -102,6 +103,7 @@ class Fetcher:
                 log.warning("%s. Readings may have been missed; going on from the oldest.", lost)
             inbox.confirmed.discard(number)
             self.assign(inbox, inbox.assigned - {number})
+            self.assign(inbox, inbox.assigned | {number}, OFFSET_BEGINNING)
         elif error.code() not in _PASSING:
             raise BrokerError(f"Cannot read {inbox.address}: {error.str()}.")
 

@@ -7,7 +7,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 from confluent_kafka.admin import AdminClient, ConfigResource  # type: ignore[attr-defined]
 
 from nodewake.connectors.kafka.address import KafkaAddress
-from nodewake.connectors.kafka.clients import CONNECT_TIMEOUT_S, BrokerError, cluster_id, common_settings
+from nodewake.connectors.kafka.clients import CONNECT_TIMEOUT_S, BrokerError, common_settings, connect
 
 MAX_BATCH_BYTES = 1_000_000  # what brokers and readers take by default
 CAUTIOUS_BATCH_BYTES = 2**17  # for a topic whose limit may not be asked for
@@ -27,8 +27,7 @@ class TopicWriter:
     def __init__(self, address: KafkaAddress) -> None:
         self.address = address
         self._failure: KafkaError | None = None
-        cluster_id(address.servers)
-        admin = AdminClient(common_settings(address.servers))
+        admin, _ = connect(address.servers)
         self._await_topic(admin)
         self.max_message_bytes = int(_PAYLOAD * min(_batch_limit(admin, address.topic), MAX_BATCH_BYTES))
         # A partition has one batch on its way at a time, so the larger the better.

@@ -4,13 +4,14 @@ import time
 from collections.abc import Generator
 
 from nodewake.connectors.kafka.address import KafkaAddress
-from nodewake.connectors.kafka.clients import cluster_id
+from nodewake.connectors.kafka.clients import connect
 from nodewake.connectors.kafka.cluster import reading_into
 from nodewake.connectors.kafka.inbox import Inbox
 from nodewake.connectors.readings.sources import Delivery, Position, Source
 
 MIN_ALLOWANCE_BYTES = 2**18
 WORK_S = 0.5  # that a delivery should make
+HEADROOM = 4  # over the last delivery, so that a live topic is not squeezed along with a backlog beside it
 
 
 class KafkaSource(Source):
@@ -18,7 +19,8 @@ class KafkaSource(Source):
         self.address, self.name = address, str(address)
 
     def identify(self) -> str:
-        return f"{cluster_id(self.address.servers)}/{self.address.topic}"
+        _, cluster_id = connect(self.address.servers)
+        return f"{cluster_id}/{self.address.topic}"
 
     def place(self, partition: int, offset: int) -> str:
         return f"topic {self.address.topic}, partition {partition}, offset {offset}"
@@ -31,4 +33,4 @@ class KafkaSource(Source):
                 taken, given_s = reader.take(inbox, allowance), time.monotonic()
                 yield taken
                 growth = WORK_S / max(time.monotonic() - given_s, WORK_S / 2)
-                allowance = max(int(inbox.taken_size * growth), MIN_ALLOWANCE_BYTES)
+                allowance = max(min(int(allowance * growth), HEADROOM * inbox.taken_size), MIN_ALLOWANCE_BYTES)
