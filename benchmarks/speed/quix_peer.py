@@ -22,7 +22,6 @@ from quixstreams.dataframe.windows import Collect
 from quixstreams.models.serializers import JSONSerializer
 
 from nodewake.connectors.forecast.folder import load_watch
-from nodewake.connectors.kafka.sink import MAX_MESSAGE_BYTES
 from nodewake.connectors.outputs.formats import NetworkForecasts
 from nodewake.connectors.readings import ipc
 from nodewake.connectors.readings.times import format_time
@@ -30,6 +29,7 @@ from nodewake.models.stream.snapshots import Snapshots
 from speed.stock import StockForecaster
 
 NETWORK = "roads"
+MAX_MESSAGE_BYTES = 900_000
 
 
 class Model:
