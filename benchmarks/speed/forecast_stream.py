@@ -1,14 +1,14 @@
 """A backlog of road readings to forecasts in Kafka: `nodewake run` beside Quix Streams with the stock model.
 
 Each in turn warms up on a few ticks, and is suspended while the backlog is written. The time runs from its waking
-until the broker appends its last forecast.
+until the broker appends its last forecast. The peer runs with one PyTorch thread and with all: the faster counts.
 """
 
 import os
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import Popen
@@ -139,10 +139,11 @@ def product(bench: Bench, name: str, form: str, case: Case) -> Iterator[Popen[by
 
 
 @contextmanager
-def peer(bench: Bench, name: str, form: str, case: Case, packages: Path) -> Iterator[Popen[bytes]]:
+def peer(bench: Bench, name: str, form: str, case: Case, packages: Path, threads: int) -> Iterator[Popen[bytes]]:
     path = os.pathsep.join(map(str, [packages, Path(__file__).parents[1], *filter(None, [os.getenv("PYTHONPATH")])]))
     arguments = form, bench.servers, name, f"{name}-forecasts", case.model, bench.folder / name
-    with started(sys.executable, "-m", "speed.quix_peer", *arguments, env=os.environ | {"PYTHONPATH": path}) as process:
+    settings = os.environ | {"PYTHONPATH": path, "OMP_NUM_THREADS": str(threads)}
+    with started(sys.executable, "-m", "speed.quix_peer", *arguments, env=settings) as process:
         yield process
 
 
@@ -157,17 +158,19 @@ def difference(ours: pa.Table, theirs: pa.Table) -> float:
 
 
 def compare(bench: Bench, form: str, case: Case, packages: Path) -> dict[str, object]:
-    runs, readings = {}, len(case.backlog.records)
-    for title, start, more in ("Nodewake", product, ()), ("Quix Streams", peer, (packages,)):
-        name = f"{start.__name__}-{form}"
+    def run(name: str, start: Callable[..., AbstractContextManager[Popen[bytes]]], *more: object) -> Run:
         bench.create(name, f"{name}-forecasts", configs={"message.timestamp.type": "LogAppendTime"})
         with start(bench, name, form, case, *more) as process:
-            runs[title] = measure(bench, name, form, case, process)
-    ours, theirs = runs.values()
+            return measure(bench, name, form, case, process)
+
+    ours, readings = run(f"product-{form}", product), len(case.backlog.records)
+    tries = [run(f"peer-{form}-{threads}", peer, packages, threads) for threads in {1, torch.get_num_threads()}]
+    theirs = min(tries, key=lambda each: each.seconds)
+    runs = {"Nodewake": ours, "Quix Streams": theirs}
     return {
         "in and out": FORMATS[form],
         "readings": f"{readings:,} of {len(case.sensors):,} sensors",
-        **{title: f"{readings / run.seconds:,.0f}/s ({run.seconds:.1f} s)" for title, run in runs.items()},
+        **{title: f"{readings / it.seconds:,.0f}/s ({it.seconds:.1f} s)" for title, it in runs.items()},
         "ratio": f"{theirs.seconds / ours.seconds:.1f}×",
         "processor time": f"{ours.cpu_s:.1f} s and {theirs.cpu_s:.1f} s",
         "mean difference": f"{difference(ours.forecasts, theirs.forecasts):.3%}",

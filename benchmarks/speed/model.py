@@ -39,8 +39,12 @@ def side_by_side(calls: list[Callable[[], object]], device: str, round_s: float)
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
+def duration(seconds: float) -> str:
+    return f"{1e3 * seconds:.3g} ms" if seconds < 0.999 else f"{seconds:.3g} s"
+
+
 def compared(what: str, ours_s: float, stock_s: float, check: str) -> dict[str, object]:
-    times = {"Nodewake": f"{1e3 * ours_s:,.2f} ms", "stock": f"{1e3 * stock_s:,.2f} ms"}
+    times = {"Nodewake": duration(ours_s), "stock": duration(stock_s)}
     return {"": what, **times, "ratio": f"{stock_s / ours_s:.1f}×", "check": check}
 
 

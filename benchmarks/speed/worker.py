@@ -16,7 +16,8 @@ from harness import parser, print_table
 from nodewake.connectors.forecast.device import choose_device, describe_device
 from nodewake.connectors.outputs.formats import NetworkForecasts
 from nodewake.connectors.outputs.sinks import Callback
-from nodewake.connectors.readings.messages import Message, to_arrow
+from nodewake.connectors.readings import ipc
+from nodewake.connectors.readings.messages import Message
 from nodewake.connectors.readings.sources import Delivery, Position, Source
 from nodewake.models.forecast.worker import Worker
 from nodewake.models.stream.readings import Progress
@@ -59,7 +60,7 @@ def batches(readings: Path, sensors: int, names: list[str]) -> list[list[Message
             Message(0, number * len(names) + index, body)
             for index, name in enumerate(names)
             if random.random() > SKIPPED_SHARE
-            for body in to_arrow(pa.table(tick).append_column("network", pa.repeat(name, sensors)), 2**30)
+            for body in ipc.write(pa.table(tick).append_column("network", pa.repeat(name, sensors)), 2**30)
         ]
         for number, tick in enumerate(pq.read_table(readings).combine_chunks().to_batches(sensors))
     ]
