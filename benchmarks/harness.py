@@ -20,11 +20,11 @@ class Cost(NamedTuple):
     peak_gib: float  # resident in all its processes together
 
 
-def parser(description: str | None, data: bool = True) -> argparse.ArgumentParser:
+def parser(description: str | None, data: bool = True, required: bool = True) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     if data:
         parser.add_argument(
-            "--data", type=lambda text: Path(text).resolve(), required=True, help="see docs/benchmarks.md"
+            "--data", type=lambda text: Path(text).resolve(), required=required, help="see docs/benchmarks.md"
         )
     return parser
 

@@ -36,11 +36,7 @@ def backlog(bench: Bench, data: Path, model: Path) -> dict[str, object]:
     sent = pd.DataFrame(bench.read("backlog-forecasts")).explode(["time", "value", "low", "high"], ignore_index=True)
     # A file just ends, but a topic goes quiet.
     replayed = {alert["id"] for alert in alerts}
-    raised = [
-        {key: value for key, value in alert.items() if key not in ("read_s", "written_s")}
-        for alert in bench.read("backlog-alerts")
-        if alert.get("sensor") != "*" or alert["id"] in replayed
-    ]
+    raised = [it for it in bench.read("backlog-alerts") if it.get("sensor") != "*" or it["id"] in replayed]
     same_forecasts = sent[list(forecasts)].astype(forecasts.dtypes).equals(forecasts)
     same_alerts = sorted(raised, key=str) == sorted(alerts, key=str)
     return {

@@ -3,6 +3,8 @@
 Each frame is one Arrow message, and all feeders send theirs at the same instant, to one topic. A delay runs from just
 before the deciding frame is sent until the alert has been read back. That frame is the one after which the fault
 finder first gives the alert, when it is given the same frames one by one.
+
+With --data the feeder is IEEE 123, and otherwise a simulated one.
 """
 
 import json
@@ -16,12 +18,12 @@ from urllib.request import urlopen
 import numpy as np
 import psutil
 from confluent_kafka import Consumer, Producer, TopicPartition
-from harness import print_table
+from harness import parser, print_table
 from prometheus_client.parser import text_string_to_metric_families
 
 from nodewake.connectors.readings.times import format_time
 from speed.broker import Bench, Job, local_kafka, wait_until
-from speed.feeders import RATE, Feeder, Frames, feeder_options
+from speed.feeders import RATE, Feeder, Frames
 
 LEAD_FRAMES = 2 * RATE
 STEADY_FRAMES, EPISODE_FRAMES = 7, 20
@@ -119,7 +121,7 @@ def measure(bench: Bench, name: str, feeder: Feeder, streams: list[Frames]) -> d
 
 
 def main() -> None:
-    options = feeder_options(__doc__)
+    options = parser(__doc__, required=False)
     options.add_argument("--faults", type=int, default=105, help="on a lone feeder")
     options.add_argument("--feeders", type=int, default=100)
     options.add_argument("--seconds", type=int, default=30, help="for which the many feeders send")

@@ -90,12 +90,12 @@ class Bench:
         with closing(KafkaConsumer(bootstrap_servers=self.servers)) as consumer:
             wait_until(lambda: consumer.end_offsets([partition])[partition] >= count, process)
 
-    def read(self, topic: str, quiet_s: float = 2) -> list[dict[str, Any]]:
-        """JSON messages, each with when it was `written_s` and `read_s`, until none comes for a while."""
-        settings = {"auto_offset_reset": "earliest", "consumer_timeout_ms": 1000 * quiet_s}
+    def read(self, topic: str) -> list[dict[str, Any]]:
+        """JSON messages, until none comes for a while."""
+        settings = {"auto_offset_reset": "earliest", "consumer_timeout_ms": 2000}
         with closing(KafkaConsumer(bootstrap_servers=self.servers, **settings)) as consumer:
             consumer.assign([TopicPartition(topic, 0)])
-            return [json.loads(it.value) | {"written_s": it.timestamp / 1e3, "read_s": time.time()} for it in consumer]
+            return [json.loads(it.value) for it in consumer]
 
 
 @contextmanager

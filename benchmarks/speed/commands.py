@@ -110,9 +110,7 @@ def road_commands() -> list[Row]:
 
 
 def main() -> None:
-    arguments = parser(__doc__, data=False)
-    arguments.add_argument("--data", type=lambda text: Path(text).resolve(), help="see docs/benchmarks.md")
-    data = arguments.parse_args().data
+    data = parser(__doc__, required=False).parse_args().data
     with TemporaryDirectory() as scratch, chdir(scratch):
         print_table(answers())
         # On a new installation these compile the inner loops, which is not timed.

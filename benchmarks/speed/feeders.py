@@ -1,6 +1,6 @@
 """A feeder with 21 PMUs, and simulated frames from it as Arrow messages."""
 
-from argparse import ArgumentParser
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -12,6 +12,7 @@ import pyarrow as pa
 from harness import grid_files
 
 from nodewake.connectors.grids.load import load_with_sensors
+from nodewake.connectors.readings import ipc
 from nodewake.models.arrays import Floats, Ints
 from nodewake.models.faults.fault import Fault
 from nodewake.models.faults.finder import FaultFinder
@@ -43,9 +44,9 @@ class Frames:
             name: pa.array(values, from_pandas=True)
             for name, values in zip(self.layout.channels, readings.value.T, strict=True)
         }
-        batch = pa.record_batch(columns | ({"network": pa.repeat(network, len(readings))} if network else {}))
+        table = pa.table(columns | ({"network": pa.repeat(network, len(readings))} if network else {}))
         bounds = self.frame.searchsorted(np.arange(0, self.frame[-1] + 1 + frames_each, frames_each)).tolist()
-        return [_encoded(batch[start:stop]) for start, stop in pairwise(bounds)]
+        return [body for start, stop in pairwise(bounds) for body in ipc.write(table[start:stop], sys.maxsize)]
 
 
 class Feeder:
@@ -78,19 +79,6 @@ class Feeder:
                 for fault in faults:
                     decided.setdefault(fault.onset_us, (frame, fault))
         return decided
-
-
-def feeder_options(description: str | None) -> ArgumentParser:
-    options = ArgumentParser(description=description)
-    options.add_argument("--data", type=lambda text: Path(text).resolve(), help="use IEEE 123; see docs/benchmarks.md")
-    return options
-
-
-def _encoded(batch: pa.RecordBatch) -> bytes:
-    buffer = pa.BufferOutputStream()
-    with pa.ipc.new_stream(buffer, batch.schema) as writer:
-        writer.write_batch(batch)
-    return buffer.getvalue().to_pybytes()
 
 
 def _write_radial(folder: Path) -> tuple[Path, Path]:

@@ -2,6 +2,8 @@
 
 It includes decoding, snapshots, sensor health, detection and the location of a fault in each minute of readings.
 It leaves out Kafka, checkpoints and start-up. A reading is one sensor's record at one time, with all its channels.
+
+With --data the feeder is IEEE 123, and otherwise a simulated one.
 """
 
 import logging
@@ -13,7 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from harness import print_table
+from harness import parser, print_table
 
 from nodewake.connectors.outputs.sinks import Callback
 from nodewake.connectors.readings.messages import Message
@@ -23,7 +25,7 @@ from nodewake.models.stream.timing import TimingSettings
 from nodewake.pipelines.engine.runner import EmbeddedRunner
 from nodewake.pipelines.monitor import Sinks, monitor
 from nodewake.pipelines.networks import Models, Network
-from speed.feeders import RATE, Feeder, Frames, feeder_options
+from speed.feeders import RATE, Feeder, Frames
 
 FRAMES_PER_MESSAGE = (300, 30, 1)
 FETCH_BYTES = 2**20
@@ -64,7 +66,7 @@ def run(feeder: Feeder, frames: Frames, bodies: list[bytes], expected: dict[int,
 
 
 def main() -> None:
-    options = feeder_options(__doc__)
+    options = parser(__doc__, required=False)
     options.add_argument("--minutes", type=int, default=60, help="of readings")
     arguments, rows = options.parse_args(), []
     logging.disable(logging.WARNING)  # Beam remarks on each type hint that it cannot use.

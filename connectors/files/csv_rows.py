@@ -12,7 +12,7 @@ import pyarrow.csv
 
 from nodewake.connectors.files.header import find_header, open_text, refuse_repeats
 from nodewake.connectors.readings.columns import as_text
-from nodewake.connectors.readings.records import field_name, fields_of
+from nodewake.connectors.readings.records import columns_of, field_name, fields_of
 from nodewake.connectors.readings.rejects import Reject
 from nodewake.models.arrays import Ints
 from nodewake.models.errors import InputError
@@ -82,7 +82,7 @@ class CsvRows:
         if self.header.decimal_comma and (fields := fields_of(self.names)):
             cells, rows = pc.replace_substring(stacked(table.select(fields)), ",", "."), len(table)
             pointed = {name: cells.slice(index * rows, rows) for index, name in enumerate(fields)}
-            table = pa.table(dict(zip(self.names, table.columns, strict=True)) | pointed)
+            table = pa.table(columns_of(table) | pointed)
         return (table, line) if keep.all() else (table.filter(keep), line[keep])
 
     def _refuse_ragged(self, line: int, text: str) -> None:

@@ -39,7 +39,7 @@ class RecentDays:
         self.slots[1], self.levels[1] = now, level
 
     def at(self, day: Ints, slot: Ints) -> Floats:
-        """From [time, lane, ahead] to [time, lane, ahead, 3, sensor, channel]: level, step, and step on such days."""
+        """From [..., ahead] to [..., ahead, 3, sensor, channel]: level, step, and step on such days."""
         return self.table[_rows(day), slot[..., None]]
 
     def _write(self) -> None:
@@ -65,13 +65,12 @@ class Following:
 
     def at(self, day: Ints, slot: Ints) -> Floats:
         """Like `RecentDays.at`, as of the first of each `ahead`."""
-        rows = _rows(day)
-        found = np.empty((*rows.shape, *self.recents[0].table.shape[2:]), np.float32)
+        found = np.empty((*day.shape, 3, *self.recents[0].table.shape[2:]), np.float32)
         for time, lane in np.ndindex(day.shape[:2]):
             recent, level = self.recents[lane], self.levels[lane]
             if time < len(level):
                 recent.note(day[time, lane, 0], slot[time, lane, 0], level[time])
-            found[time, lane] = recent.table[rows[time, lane], slot[time, lane, :, None]]
+            found[time, lane] = recent.at(day[time, lane], slot[time, lane])
         return found
 
 
