@@ -1,6 +1,5 @@
 """The one graph of transforms behind `run`, `replay` and `demo`."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,13 +7,13 @@ import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.runner import PipelineRunner
 
-from nodewake.connectors import monitoring
 from nodewake.connectors.outputs.formats import NetworkForecasts
 from nodewake.connectors.outputs.sinks import Sink
 from nodewake.connectors.readings.rejects import Reject
 from nodewake.models.alerts import Alert
 from nodewake.models.stream.snapshots import Snapshots
 from nodewake.pipelines.networks import Network
+from nodewake.pipelines.transforms.counts import CountAlerts, CountRejects
 from nodewake.pipelines.transforms.faults import LocateFaults
 from nodewake.pipelines.transforms.forecasts import ForecastSensors
 from nodewake.pipelines.transforms.health import ExamineSensors
@@ -42,22 +41,11 @@ def monitor(networks: Sequence[Network], sinks: Sinks, runner: PipelineRunner) -
     examined = (built.snapshots, built.lulls) | ExamineSensors(networks)
     forecasted = examined.snapshots | ForecastSensors(networks)
     incidents = forecasted.with_snapshots | FindIncidents(networks)
-    alerts = (faults, examined.alerts, incidents) | "All alerts" >> beam.Flatten() | beam.Map(_count_alert)
-    rejects = (decoded.rejects, built.rejects) | beam.Flatten() | beam.Map(_count_rejects)
+    alerts = (faults, examined.alerts, incidents) | "All alerts" >> beam.Flatten() | CountAlerts(networks)
+    rejects = (decoded.rejects, built.rejects) | beam.Flatten() | CountRejects(networks)
 
     alerts | "Write alerts" >> WriteTo(sinks.alerts)
     forecasted.forecasts | "Write forecasts" >> WriteTo(sinks.forecasts)
     rejects | "Write rejects" >> WriteTo(sinks.rejects)
     built.snapshots | "Write snapshots" >> WriteTo(sinks.snapshots)
     pipeline.run(test_runner_api=False)
-
-
-def _count_alert(alert: Alert) -> Alert:
-    monitoring.ALERTS.labels(alert.network, alert.kind).inc(alert.revision == 1)
-    return alert
-
-
-def _count_rejects(rejects: list[Reject]) -> list[Reject]:
-    for (network, code), count in Counter((reject.network, reject.code) for reject in rejects).items():
-        monitoring.REJECTS.labels(network or "", code).inc(count)
-    return rejects
