@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import opendssdirect
 
+from nodewake.connectors.grids.coordinates import with_coordinates
 from nodewake.connectors.grids.opendss_elements import Reader
 from nodewake.connectors.grids.opendss_script import run_script
 from nodewake.models.errors import InputError
@@ -16,13 +17,14 @@ OPERATORS = ("SwtControls", "Reclosers", "Relays", "Fuses")
 
 
 def read_opendss(master: Path) -> Grid:
-    engine, units = run_script(master)
+    script = run_script(master)
+    engine = script.engine
     try:
         engine.Text.Command("Set Mode=Snapshot MaxIterations=200 MaxControlIter=200")
         engine.Solution.Solve()
         if not _is_solved(engine):
             raise InputError(f"The load flow of {master} does not converge.")
-        return _read(engine, Reader(engine, units))
+        return with_coordinates(_read(engine, Reader(engine, script.units)), script.coordinates)
     except opendssdirect.DSSException as error:
         raise InputError(f"OpenDSS cannot solve {master}: {' '.join(str(error.args[-1]).split())}") from None
 

@@ -1,7 +1,10 @@
 """Runs the commands of an OpenDSS script that define its circuit, and none that report, plot, save or run programs."""
 
+import logging
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +18,7 @@ DEFINING = {
     *("enable", "disable", "open", "close", "calcvoltagebases", "setkvbase", "makebuslist", "setloadandgenkv"),
 }
 INCLUDING = {"redirect", "compile"}
+LOCATING = {"buscoords", "latlongcoords"}
 # Options and properties that make OpenDSS write files, or move to another folder.
 WRITING = re.compile(
     r"""\b(?:(?:debug|trace|datapath|recorder|demand|querylog|diverbose)\w*\s*=\s*(?:"[^"]*"|'[^']*'|\([^)]*\)|\S+)"""
@@ -23,25 +27,33 @@ WRITING = re.compile(
 )
 UNITS = re.compile(r"""^[^!/]*\bunits\s*=\s*["'(]?(\w+)""", re.IGNORECASE)
 FIRST_TWO_WORDS = re.compile(r"""(~|[^\s,]+)[\s,]*(?:file\s*=\s*)?(?:["'(\[{](.*?)["')\]}](?!\S)|([^\s!]*))""")
+VALUES = re.compile(r"""(?:(\w+)\s*=\s*)?["']?([^\s,"'=!]+)""")
+
+log = logging.getLogger(__name__)
 
 
-def run_script(master: Path) -> tuple[Any, dict[str, str]]:
-    """A new OpenDSS engine that holds the script's circuit, unsolved, and the unit that it gave each element.
+@dataclass(frozen=True)
+class Script:
+    engine: Any  # a new one, which holds the circuit, unsolved
+    # By element. OpenDSS itself forgets a line's unit of length if its impedance comes after it.
+    units: dict[str, str] = field(default_factory=dict)
+    # By bus. OpenDSS itself drops those of a bus that it has not listed yet, or that only a disabled line reaches.
+    coordinates: dict[str, tuple[float, float]] = field(default_factory=dict)
 
-    OpenDSS itself forgets a line's unit of length if its impedance comes after it.
-    """
+
+def run_script(master: Path) -> Script:
     opendssdirect.Basic.AllowChangeDir(False)
     engine = opendssdirect.NewContext()
     commands = [engine.Executive.Command(number).lower() for number in range(1, engine.Executive.NumCommands() + 1)]
-    units: dict[str, str] = {}
-    _run(engine, commands, master, (), units)
+    result = Script(engine)
+    _run(result, commands, master, ())
     if not engine.Basic.NumCircuits():
         raise InputError(f"{master} defines no circuit. Name the master file, which has the line New Circuit.")
-    return engine, units
+    return result
 
 
-def _run(engine: Any, commands: list[str], script: Path, callers: tuple[Path, ...], units: dict[str, str]) -> None:
-    folder = script.absolute().parent
+def _run(result: Script, commands: list[str], script: Path, callers: tuple[Path, ...]) -> None:
+    engine, folder = result.engine, script.absolute().parent
     lines = list(_lines(script))
     engine.Basic.DataPath(str(folder))
     for number, line in lines:
@@ -55,18 +67,35 @@ def _run(engine: Any, commands: list[str], script: Path, callers: tuple[Path, ..
                 raise InputError(f"{script}, line {number}: {included} does not exist.")
             if included.resolve() in callers:
                 raise InputError(f"{script}, line {number}: {included} includes itself.")
-            _run(engine, commands, included, (*callers, included.resolve()), units)
+            _run(result, commands, included, (*callers, included.resolve()))
             folder = included.parent if command == "compile" else folder
             engine.Basic.DataPath(str(folder))
+        elif words and command in LOCATING:
+            try:
+                for _, entry in _lines(_find(folder, words[2] or words[3] or "")):
+                    result.coordinates.update(_located(entry, "x" if command == "buscoords" else "y"))
+            except InputError as error:
+                log.warning("%s, line %d: skipped the coordinates. %s", script, number, error)
+        elif command == "setbusxy":
+            result.coordinates.update(_located(line[len(word) :], "x"))
         elif command in DEFINING or (command is None and "=" in line and "." in word):
             try:
                 engine.Text.Command(WRITING.sub("", line))
             except opendssdirect.DSSException as error:
                 raise InputError(f"{script}, line {number}: {' '.join(str(error.args[-1]).split())}") from None
             if (unit := UNITS.search(line)) and engine.Basic.NumCircuits():
-                units[engine.Element.Name().lower()] = unit[1].lower()
+                result.units[engine.Element.Name().lower()] = unit[1].lower()
         elif command is None:
             raise InputError(f"{script}, line {number}: {word[:40]!r} is not an OpenDSS command.")
+
+
+def _located(entry: str, first_axis: str) -> dict[str, tuple[float, float]]:
+    """A bus and two numbers, named or in order. Anything else, such as a header, places nothing."""
+    order = ("bus", "x", "y") if first_axis == "x" else ("bus", "y", "x")
+    values = {name or usual: value for usual, (name, value) in zip(order, VALUES.findall(entry.lower()), strict=False)}
+    with suppress(KeyError, ValueError):
+        return {values["bus"]: (float(values["x"]), float(values["y"]))}
+    return {}
 
 
 def _lines(script: Path) -> Iterator[tuple[int, str]]:

@@ -3,14 +3,17 @@
 pandapower's own case gives the positive sequence, so its taps and shunts count as they do there.
 """
 
+import json
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandapower
 from pandapower.pypower.idx_bus import BASE_KV, BS, GS, PD, QD, VA, VM
 
+from nodewake.connectors.grids.coordinates import with_coordinates
 from nodewake.connectors.grids.pandapower_wiring import Case, Wiring, names_of, nodes_of
 from nodewake.connectors.grids.sequences import POSITIVE, ShortCircuitData, by_phase
 from nodewake.models.arrays import Complexes
@@ -32,7 +35,17 @@ def convert(net: Any, source: str) -> Grid:
         raise InputError(f"pandapower cannot solve {source}: {error}") from None
     if not wiring.case.rows:
         raise InputError(f"{source} has no line or transformer.")
-    return _Model(net, wiring).grid()
+    return with_coordinates(_Model(net, wiring).grid(), _coordinates(net))
+
+
+def _coordinates(net: Any) -> dict[str, tuple[float, float]]:
+    """Of the buses whose `geo` is a GeoJSON point. pandapower moves an older file's `bus_geodata` there."""
+    coordinates = {}
+    for name, geo in zip(names_of(net.bus).values(), net.bus.get("geo", ()), strict=False):
+        with suppress(TypeError, ValueError, LookupError):
+            east, north = json.loads(geo)["coordinates"][:2]
+            coordinates[name] = float(east), float(north)
+    return coordinates
 
 
 class _Model:

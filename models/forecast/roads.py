@@ -18,6 +18,8 @@ RAMPS = (("east-04", "ring-03"), ("ring-08", "west-06"))
 INCIDENTS_PER_SENSOR_DAY = 0.1
 NOISE_MPH = 1.5
 DROPPED = 0.03
+RING_KM = 3.4
+TOWN_KM = (25.0, 15.0)  # from one to the next, east and south
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Roads:
     tick_s: Fraction
     tick: Ints  # [time], counted from the epoch, with none skipped
     speed_mph: Floats  # [time, sensor], NaN where a reading was dropped
+    position: Floats  # [sensor, 2], kilometres east and north
 
 
 def simulate_roads(days: float, seed: int = 0, towns: int = 1) -> Roads:
@@ -60,4 +63,15 @@ def simulate_roads(days: float, seed: int = 0, towns: int = 1) -> Roads:
         jam += 0.7 * (pressure.clip(0, 0.9) - jam)
         measured = np.maximum(free_mph * (1 - jam) + random.normal(0, NOISE_MPH, len(sensors)), 0).round(1)
         speed_mph[row] = np.where(random.random(len(sensors)) < DROPPED, np.nan, measured)
-    return Roads(sensors, Graph(source, target, np.ones(len(edges))), TICK_S, tick, speed_mph)
+    return Roads(sensors, Graph(source, target, np.ones(len(edges))), TICK_S, tick, speed_mph, _positions(towns))
+
+
+def _positions(towns: int) -> Floats:
+    """The motorways sweep past the ring on either side, and each ramp is where one comes nearest to it."""
+    place = np.arange(1, SENSORS_PER_ROAD + 1)
+    ring = RING_KM * np.exp(1j * np.radians(120 - 29 * (place - 3)))
+    east = 1.7 * (place - 4) - 3.4 + 1j * (4.3 + 0.9 * np.sin((place - 4) / 2.2) - 0.022 * (place - 4).clip(0) ** 2)
+    west = 4.2 - 1.7 * (place - 6) + 1j * (-3.1 - 2.2 * np.tanh((place - 6) / 2.2) + 0.04 * (place - 6).clip(0) ** 2)
+    row, column = np.divmod(np.arange(towns), np.ceil(np.sqrt(towns)))
+    point = np.add.outer(TOWN_KM[0] * column - 1j * TOWN_KM[1] * row, np.concatenate([east, west, ring])).ravel()
+    return np.column_stack([point.real, point.imag])

@@ -72,6 +72,7 @@ class Grid:
     loads: Loads
     assumptions: tuple[str, ...] = ()
     aliases: Mapping[str, int] = field(default_factory=dict)  # other names that users know buses by
+    coordinates: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # east and north, of some buses
 
     @cached_property
     def switches(self) -> tuple[str, ...]:

@@ -1,0 +1,1 @@
+"""Where the dashboard draws each bus and sensor: from coordinates, or laid out."""
