@@ -1,7 +1,7 @@
 """Alerts, forecasts and rejects as other programs receive them."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from functools import cache
 from itertools import product
 from typing import Any
@@ -78,7 +78,7 @@ def json_messages(output: Output) -> Iterator[tuple[str | None, bytes]]:
 
 def _alert_message(alert: Alert) -> dict[str, object]:
     subject = alert.fault if isinstance(alert, FaultAlert) else alert.finding
-    found = asdict(subject)
+    found = {field.name: getattr(subject, field.name) for field in fields(subject)}
     onset = format_time(found.pop("onset_us"))
     place = [found["sensor"]] if "sensor" in found else []
     return {

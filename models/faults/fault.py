@@ -1,12 +1,33 @@
 """What an alert says about a fault."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
 class Candidate:
     bus: str
     probability: float
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Voltages around the onset, at the sensors that sagged most."""
+
+    offset_s: tuple[float, ...]  # [time], from the onset
+    probe: tuple[int, ...]  # [series], each an index into the evidence
+    magnitude: tuple[tuple[float | None, ...], ...]  # [series, time], None where missing
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """An entry for each phasor that was measured. Magnitudes are in volts or amperes."""
+
+    sensor: tuple[str, ...]
+    phasor: tuple[str, ...]
+    before: tuple[float | None, ...]
+    measured: tuple[float | None, ...]
+    explained: tuple[float | None, ...]  # by the fault as reported; None for one that it was not fitted to
+    trace: Trace
 
 
 @dataclass(frozen=True)
@@ -22,6 +43,7 @@ class Fault:
     ohm: float
     candidates: tuple[Candidate, ...]
     withdrawn: bool = False  # later readings showed that it was none
+    evidence: Evidence | None = field(default=None, repr=False)  # added as it is sent, so that it is never news
 
     @property
     def summary(self) -> str:

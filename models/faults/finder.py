@@ -33,24 +33,24 @@ class FaultFinder:
 
     def __init__(self, grid: Grid, sensors: Sequence[Sensor], ranker: Ranker | None = None) -> None:
         self._topologies = Topologies(grid, sensors, lambda switched: Locator(switched, sensors, ranker))
-        self._probes = self._topologies.probes
-        self._intake = lru_cache(LAYOUTS)(partial(Intake, grid, self._probes))
-        self._channel = np.where(self._probes.is_current, UNWATCHED, self._probes.cell % self._probes.layout.shape[1])
-        self.layout = self._probes.layout | switch_layout(grid)
+        self.grid, self.sensors, self.probes = grid, tuple(sensors), self._topologies.probes
+        self._intake = lru_cache(LAYOUTS)(partial(Intake, grid, self.probes))
+        self._channel = np.where(self.probes.is_current, UNWATCHED, self.probes.cell % self.probes.layout.shape[1])
+        self.layout = self.probes.layout | switch_layout(grid)
         self.assumptions = grid.assumptions
         self.id = f"locator-{_digest(grid, sensors)}-{ranker.id}" if ranker else f"physics-{_digest(grid, sensors)}"
 
     def advance(self, state: FaultState | None, snapshots: Snapshots) -> tuple[FaultState, list[Fault]]:
         """The faults that these snapshots reveal. One with the onset of an earlier one replaces it."""
-        state = state if state and state.magnitude_pu.shape[1] == len(self._probes.cell) else self._blank()
-        tracker = Tracker(self._topologies, state)
+        state = state if state and state.magnitude_pu.shape[1] == len(self.probes.cell) else self._blank()
+        tracker = Tracker(self._topologies, state, with_evidence=True)
         self._advance(tracker, state, snapshots)
         return state, tracker.ledger.news
 
     def review(self, recording: Iterable[Snapshots]) -> list[Finding]:
         """The last word on each fault in a whole recording, with the change and the switch states behind it."""
         state = self._blank()
-        tracker = Tracker(self._topologies, state)
+        tracker = Tracker(self._topologies, state, with_evidence=False)
         for snapshots in recording:
             self._advance(tracker, state, snapshots)
         tracker.interrupt(len(state.time_us) - 1)
@@ -58,8 +58,8 @@ class FaultFinder:
 
     def why_blind(self, snapshots: Snapshots) -> str | None:
         """Why no fault could show in snapshots like these, if none could."""
-        snapshots = snapshots.select(self._probes.layout)
-        magnitude_pu = self._intake(snapshots.layout).phasors(snapshots).magnitude_pu[:, ~self._probes.is_current]
+        snapshots = snapshots.select(self.probes.layout)
+        magnitude_pu = self._intake(snapshots.layout).phasors(snapshots).magnitude_pu[:, ~self.probes.is_current]
         if not snapshots.fresh.any() or (magnitude_pu > LIVE_PU).any():
             return None
         if np.isnan(magnitude_pu).all():
@@ -67,7 +67,7 @@ class FaultFinder:
         return "every voltage is far below the grid model's. Either the grid is dead, or they are not in volts"
 
     def _blank(self) -> FaultState:
-        return FaultState.blank(len(self._probes.cell))
+        return FaultState.blank(len(self.probes.cell))
 
     def _advance(self, tracker: Tracker, state: FaultState, snapshots: Snapshots) -> None:
         starts = {*snapshots.restart.nonzero()[0].tolist(), *range(0, len(snapshots), FRAMES_AT_ONCE)}
@@ -77,7 +77,7 @@ class FaultFinder:
                 state.keep(slice(0))
                 state.sag = None
             self._follow(tracker, state, snapshots if len(starts) == 1 else snapshots[start:stop])
-            state.keep(slice(-KEPT_FRAMES, None))
+            state.trim(KEPT_FRAMES)
 
     def _follow(self, tracker: Tracker, state: FaultState, snapshots: Snapshots) -> None:
         intake, time_us, kept = self._intake(snapshots.layout), snapshots.time_us, len(state.time_us)

@@ -9,7 +9,7 @@ import numpy as np
 from nodewake.models.arrays import Complexes, Floats
 from nodewake.models.faults.detection.change import Change, measure
 from nodewake.models.faults.fault import Fault
-from nodewake.models.faults.location.describe import describe
+from nodewake.models.faults.location.describe import Diagnosis, describe
 from nodewake.models.faults.location.rivals import Rivals
 from nodewake.models.faults.location.search import GOOD_MISFIT, Answer, Search
 from nodewake.models.faults.physics.circuit import Circuit
@@ -45,13 +45,18 @@ class Locator:
 
     def explain(self, change: Change, onset_us: int, ongoing: bool = False) -> Fault | None:
         """The fault that made this change, or None if it is harmless or, while it is `ongoing`, may yet prove so."""
+        diagnosis = self.diagnose(change, onset_us, ongoing)
+        return diagnosis.fault if diagnosis else None
+
+    def diagnose(self, change: Change, onset_us: int, ongoing: bool = False) -> Diagnosis | None:
+        """The same, with the fit behind it."""
         answer = self.answer(change)
         if not (answer and self.search):
             return None
         rivals = Rivals(self.search, answer)
         if (sensor := rivals.bad_sensor) is not None:
             rest = change.without(self.probes.sensor == sensor)
-            return self.explain(rest, onset_us, ongoing) if rest.is_significant else None
+            return self.diagnose(rest, onset_us, ongoing) if rest.is_significant else None
         if not _is_good(answer) and (change.is_deep or not rivals.plainly_harmless):
             answer = self._without_outlier(answer, rivals.draw_residual)
             change, rivals = answer.change, Rivals(self.search, answer)
@@ -64,10 +69,11 @@ class Locator:
         if (rivals.inrush or (doubtful and rivals.step)) and not rivals.upstream:  # a large load at a weak spot
             return None
 
-        fault = describe(self.grid, answer, self.weigh(answer), onset_us)
+        diagnosis = describe(self.grid, answer, self.weigh(answer), onset_us)
         if answer.unexplained > MAX_UNEXPLAINED or rivals.upstream:
-            return replace(fault, bus=None, line=None, distance_m=None, candidates=())
-        return fault
+            unplaced = replace(diagnosis.fault, bus=None, line=None, distance_m=None, candidates=())
+            return replace(diagnosis, fault=unplaced)
+        return diagnosis
 
     def answer(self, change: Change) -> Answer | None:
         """The faults that fit best, unless the model has no voltage at any sensor that saw the change."""
@@ -84,7 +90,8 @@ class Locator:
         """Compiles and loads all that a fault needs, so that the first alert is no later than the rest."""
         healthy_pu = self.probes.phasors_pu(nominal, nominal.voltage)
         frames = np.outer([1, 1, 1, 0.5], healthy_pu)
-        self.explain(measure(np.arange(4.0), frames, self.probes.is_current, onset_row=3), 0)
+        if diagnosis := self.diagnose(measure(np.arange(4.0), frames, self.probes.is_current, onset_row=3), 0):
+            diagnosis.explained_pu()
 
     def _without_outlier(self, answer: Answer, residual: Complexes) -> Answer:
         """One stuck or miswired sensor would otherwise spoil the fit of all. Currents are the first suspects."""

@@ -75,6 +75,10 @@ class Change:
         """[probe], in the units of `relative`."""
         return np.where(self.is_current, self.before_pu, 1) + self.relative
 
+    def magnitudes_pu(self, relative: Complexes) -> Floats:
+        """[probe], after a change in the units of `relative`."""
+        return np.abs(self.before_pu + relative * np.where(self.is_current, 1, self.before_pu))
+
     @property
     def drifts(self) -> Complexes:
         """[2, probe], the effects of one standard error of each drift."""

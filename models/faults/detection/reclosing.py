@@ -44,8 +44,8 @@ def recognise(shot: Finding, recents: list[Recent], topologies: Topologies) -> F
         return same
     # A recloser that has opened since is closed again now, whether or not it has said so.
     latest = earlier[0]
-    again = topologies.explain(_rebased(shot.change, latest.change), latest.closed, 0)
-    return latest if again and _is_same(replace(shot, fault=again), latest) else None
+    again = topologies.diagnose(_rebased(shot.change, latest.change), latest.closed, 0)
+    return latest if again and _is_same(replace(shot, fault=again.fault), latest) else None
 
 
 def after_shot(earlier: Finding, shot: Finding) -> Finding:
@@ -53,7 +53,7 @@ def after_shot(earlier: Finding, shot: Finding) -> Finding:
     spread = set(shot.fault.phases) > set(earlier.fault.phases)
     clearer = shot.change.whole and not earlier.change.whole and shot.fault.bus != earlier.fault.bus
     comparable = shot.closed == earlier.closed and _is_same(shot, earlier)
-    return shot.dated(earlier.fault.onset_us) if comparable and (spread or clearer) else earlier
+    return shot.continuing(earlier) if comparable and (spread or clearer) else earlier
 
 
 def differs(depth: Floats, earlier_depth: Floats) -> bool:

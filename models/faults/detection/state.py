@@ -9,6 +9,7 @@ import numpy as np
 from nodewake.models.arrays import Complexes, Floats, Ints
 from nodewake.models.faults.detection.baseline import Baseline
 from nodewake.models.faults.detection.change import Change
+from nodewake.models.faults.detection.record import Record
 from nodewake.models.faults.detection.topology import Closed
 from nodewake.models.faults.fault import Fault
 from nodewake.models.stream.ticks import NEVER, US
@@ -23,9 +24,14 @@ class Finding:
     fault: Fault
     change: Change
     closed: Closed
+    record: Record | None = None
 
     def dated(self, onset_us: int) -> Finding:
         return replace(self, fault=replace(self.fault, onset_us=onset_us))
+
+    def continuing(self, earlier: Finding) -> Finding:
+        record = self.record.preceded_by(earlier.record) if self.record and earlier.record else self.record
+        return replace(self.dated(earlier.fault.onset_us), record=record)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +41,7 @@ class Before:
     until_us: int
     baseline: Baseline
     closed: Closed
+    lead_us: int = NEVER  # the first frame of the records of what follows
 
 
 @dataclass
@@ -44,6 +51,7 @@ class Event:
     start_us: int
     reported: Fault | None = None
     before: Before | None = None
+    record: Record | None = None  # of what was reported
 
 
 @dataclass
@@ -99,6 +107,12 @@ class FaultState:
             self.magnitude_pu[rows].copy(),
             self.angle_rad[rows].copy(),
         )
+
+    def trim(self, frames: int) -> None:
+        """Keeps so many of the latest, and all that a record may yet need."""
+        ongoing = self.sag or self.event
+        needed = self.row_of(ongoing.before.lead_us) if ongoing and ongoing.before else len(self.time_us)
+        self.keep(slice(min(needed, max(len(self.time_us) - frames, 0)), None))
 
     def row_of(self, time_us: int) -> int:
         return int(self.time_us.searchsorted(time_us))

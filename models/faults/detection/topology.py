@@ -8,7 +8,7 @@ import numpy as np
 from nodewake.models.arrays import Bools
 from nodewake.models.faults.detection.change import Change
 from nodewake.models.faults.detection.outage import DEAD
-from nodewake.models.faults.fault import Fault
+from nodewake.models.faults.location.describe import Diagnosis
 from nodewake.models.faults.locator import Locator
 from nodewake.models.faults.physics.circuit import Circuit
 from nodewake.models.faults.physics.grid import LIVE_V, Grid
@@ -34,20 +34,20 @@ class Topologies:
         unfed, normally_unfed = (np.count_nonzero(~self._supplied(one)[live]) for one in (closed, self.grid.closed))
         return self.grid.closed if unfed > normally_unfed else closed
 
-    def explain(self, change: Change, closed: Closed, onset_us: int, ongoing: bool = False) -> Fault | None:
+    def diagnose(self, change: Change, closed: Closed, onset_us: int, ongoing: bool = False) -> Diagnosis | None:
         """The fault that made this change, or None if it is harmless."""
         if not change.is_significant:
             return None
         locator = self._normal if closed == self.grid.closed else self._switched(closed)
-        fault = locator.explain(change, onset_us, ongoing)
-        if ongoing or (fault and fault.bus):
-            return fault
+        diagnosis = locator.diagnose(change, onset_us, ongoing)
+        if ongoing or (diagnosis and diagnosis.fault.bus):
+            return diagnosis
         # A sensor that the fault has knocked out reads nothing, and would hide it.
         sensor = self.probes.sensor[change.probes]
         spared = ~np.isin(sensor, sensor[~change.is_current & (np.abs(change.during) < DEAD)])
-        return (
-            locator.explain(change[spared], onset_us) if not spared.all() and change[spared].is_significant else fault
-        )
+        if spared.all() or not change[spared].is_significant:
+            return diagnosis
+        return locator.diagnose(change[spared], onset_us)
 
     def _supplied_probes(self, closed: Closed) -> Bools:
         voltage = Circuit(self.grid.switched(closed)).bus_v[self._buses]

@@ -9,8 +9,10 @@ from nodewake.models.faults.detection.change import Change, deep
 from nodewake.models.faults.detection.event import Frames
 from nodewake.models.faults.detection.ledger import Ledger
 from nodewake.models.faults.detection.outage import is_fading, is_outage
+from nodewake.models.faults.detection.record import LEAD_FRAMES, Record
 from nodewake.models.faults.detection.state import Before, Event, FaultState, Finding, Sag
 from nodewake.models.faults.detection.topology import Topologies
+from nodewake.models.faults.location.describe import Diagnosis
 
 MIN_BASELINE_FRAMES = 2
 
@@ -18,12 +20,13 @@ MIN_BASELINE_FRAMES = 2
 class Tracker:
     """Works on the frames in a state. `row` is the one being taken, and no later one is looked at."""
 
-    def __init__(self, topologies: Topologies, state: FaultState) -> None:
+    def __init__(self, topologies: Topologies, state: FaultState, with_evidence: bool) -> None:
         self._topologies, self._state, self._is_current = topologies, state, topologies.probes.is_current
-        self.ledger = Ledger(state)
+        self._with_evidence = with_evidence
+        self.ledger = Ledger(state, topologies.probes)
 
     def take(self, row: int, jumped: bool) -> None:
-        state = self._state
+        state, self.ledger.row = self._state, row
         if jumped and not state.event:
             self._begin(row)
         if state.event:
@@ -37,7 +40,7 @@ class Tracker:
 
     def interrupt(self, row: int) -> None:
         """No frame follows this one for a while, as when a trip takes the sensors' own supply."""
-        state = self._state
+        state, self.ledger.row = self._state, row
         if state.event:
             frames = self._frames(state.event, row)
             if len(frames.time_s) > 1 and not frames.plateau[:-1].any():  # the last may hold some of the trip
@@ -62,10 +65,10 @@ class Tracker:
             return
         is_deep = deep(frames.voltages, frames.baseline.phasor_pu[~self._is_current])
         if is_deep[-1] and not is_deep[:-1].any() and not is_fading(frames.voltages[-1]):
-            finding = self._locate(event, Change.of(frames), self._onset_us(event, frames), ongoing=True)
+            finding = self._locate(event, frames, Change.of(frames), self._onset_us(event, frames), ongoing=True)
             if finding and finding.fault.bus:
-                event.reported = finding.fault
-                self.ledger.news.append(finding.fault)
+                event.reported, event.record = finding.fault, finding.record
+                self.ledger.announce(finding)
 
     def _conclude(self, event: Event, frames: Frames, row: int) -> None:
         state = self._state
@@ -94,13 +97,13 @@ class Tracker:
 
     def _first_stage(self, event: Event, frames: Frames, change: Change) -> None:
         state, before = self._state, self._before(event)
-        warned = Finding(event.reported, change, before.closed) if event.reported else None
+        warned = Finding(event.reported, change, before.closed, event.record) if event.reported else None
         is_pickup = frames.revived.any() and not change.is_deep  # of the load on a part that was dead
         if decays(frames.share) or is_pickup:
             if warned:
                 self.ledger.withdraw(warned)
             return
-        finding = self._locate(event, change, self._onset_us(event, frames))
+        finding = self._locate(event, frames, change, self._onset_us(event, frames))
         finding = finding if finding and finding.fault.bus else warned or finding
         if not finding:
             return
@@ -119,7 +122,7 @@ class Tracker:
         earlier = sag.finding
         if not (earlier and reclosing.has_grown(frames, sag.depth)):
             return
-        finding = self._locate(event, Change.of(frames), earlier.fault.onset_us)
+        finding = self._locate(event, frames, Change.of(frames), earlier.fault.onset_us)
         if not (finding and finding.fault.bus):
             return
         if earlier.fault.bus and not set(finding.fault.phases) >= set(earlier.fault.phases):  # another, beside it
@@ -150,7 +153,8 @@ class Tracker:
             start = state.row_of(event.start_us)
             steady = slice(max(state.row_of(state.steady_since_us), start - BASELINE_FRAMES), start)
             baseline = Baseline.fit(*state.frames(steady, event.start_us), self._is_current)
-            event.before = Before(event.start_us, baseline, state.closed or self._topologies.grid.closed)
+            lead_us = int(state.time_us[max(steady.start, start - LEAD_FRAMES)])
+            event.before = Before(event.start_us, baseline, state.closed or self._topologies.grid.closed, lead_us)
         return event.before
 
     def _frames(self, event: Event, row: int) -> Frames:
@@ -164,7 +168,20 @@ class Tracker:
         onset_us = int(self._state.time_us[self._state.row_of(event.start_us) + frames.onset_row])
         return event.reported.onset_us if event.reported else onset_us
 
-    def _locate(self, event: Event, change: Change, onset_us: int, ongoing: bool = False) -> Finding | None:
+    def _locate(
+        self, event: Event, frames: Frames, change: Change, onset_us: int, ongoing: bool = False
+    ) -> Finding | None:
         closed = self._topologies.credible(self._before(event).closed, change)
-        fault = self._topologies.explain(change, closed, onset_us, ongoing)
-        return Finding(fault, change, closed) if fault else None
+        diagnosis = self._topologies.diagnose(change, closed, onset_us, ongoing)
+        if not diagnosis:
+            return None
+        record = self._record(event, frames, change, diagnosis) if self._with_evidence else None
+        return Finding(diagnosis.fault, change, closed, record)
+
+    def _record(self, event: Event, frames: Frames, change: Change, diagnosis: Diagnosis) -> Record:
+        state, before = self._state, self._before(event)
+        lead, jump, start = map(state.row_of, (before.lead_us, before.until_us, event.start_us))
+        magnitude_pu, stop = state.magnitude_pu, start + len(frames.time_s)
+        plateau_pu = magnitude_pu[start:stop][frames.plateau]
+        record = Record.of(change, magnitude_pu[lead:jump], plateau_pu, diagnosis.explained_pu())
+        return record.extended(state.time_us[lead:stop], magnitude_pu[lead:stop])

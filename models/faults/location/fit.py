@@ -12,7 +12,7 @@ from nodewake.models.arrays import Complexes, Floats, Ints
 from nodewake.models.faults.detection.change import Change
 from nodewake.models.faults.location.effects import Flow, as_real
 from nodewake.models.faults.location.estimate import OperatingPoint
-from nodewake.models.faults.location.trials import ALONG, LOADS, OHM, SHARE, Trials, inner_products, refine
+from nodewake.models.faults.location.trials import ALONG, LOADS, OHM, SHARE, Trial, Trials, draw, inner_products, refine
 from nodewake.models.faults.physics.circuit import NO_TERMINAL, Faulted
 from nodewake.models.faults.physics.grid import GROUND
 from nodewake.models.faults.physics.probes import Probes
@@ -109,7 +109,16 @@ class Fitter:
 
     def residual(self, fit: Fit, solved: Solved) -> Complexes:
         """[probe], what the leader leaves unexplained, with the loads of `solved`."""
-        leader, probes = fit.leader, self._change.probes
-        drawing = -self._point.flow.transfer[self._rows[fit.trials.site[leader]]]
-        predicted = (fit.fault_a[leader] @ drawing + solved.by_loads)[probes]
-        return np.asarray(self._change.relative - fit.trials.values[leader, SHARE] * predicted)
+        site, share = fit.trials.site[fit.leader], fit.trials.values[fit.leader, SHARE]
+        return np.asarray(self._change.relative - share * self._effect(site, fit.fault_a[fit.leader], solved))
+
+    def predict(self, trial: Trial, solved: Solved) -> Complexes:
+        """[probe], the change that any one trial makes, with the loads of `solved`."""
+        thevenin_ohm, open_v = self._thevenin_ohm[trial.site], solved.faulted.open_v[self.sites.nodes[trial.site]]
+        work, weights = np.empty((3, 3, 4), complex), np.empty(LOADS + 1)
+        draw(LEGS[trial.shape], thevenin_ohm, open_v, trial.ohm, trial.along, work, weights)
+        return trial.share * self._effect(trial.site, weights[:LOADS].view(complex), solved)
+
+    def _effect(self, site: int, fault_a: Complexes, solved: Solved) -> Complexes:
+        drawing = -self._point.flow.transfer[self._rows[site]]
+        return np.asarray((fault_a @ drawing + solved.by_loads)[self._change.probes])

@@ -1,7 +1,8 @@
 """Finds the faults that best fit a change of the phasors."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from operator import attrgetter
 
 import numpy as np
@@ -11,7 +12,7 @@ from nodewake.models.faults.detection.change import Change
 from nodewake.models.faults.location.estimate import Estimator, OperatingPoint, whitener
 from nodewake.models.faults.location.fit import Fit, Fitter, Solved
 from nodewake.models.faults.location.quantities import Quantities
-from nodewake.models.faults.location.trials import ALONG, SHARE, Trials, project, screen
+from nodewake.models.faults.location.trials import ALONG, SHARE, Trial, Trials, project, screen
 from nodewake.models.faults.location.uncertainty import covariance, model_errors
 from nodewake.models.faults.physics.circuit import Circuit
 from nodewake.models.faults.physics.grid import Kind
@@ -37,6 +38,7 @@ class Answer:
     residual: Complexes  # [probe], what the leading trial leaves unexplained
     errors: dict[str, Complexes]  # the effects on every probe of the model's errors, for the leading trial
     whitener: Floats  # [part, part], for those errors and the noise
+    predict: Callable[[Trial], Complexes]  # [probe], the change that a fault at one of these sites makes
 
     @property
     def misfit(self) -> float:
@@ -103,8 +105,8 @@ class Search:
         answers = []
         for tolerance in TOLERANCES[TOLERANCES.index(point.tolerance) :]:
             fit, solved, errors, white = self._converge(point, change, fitter, fit, solved, tolerance)
-            residual = fitter.residual(fit, solved)
-            answers.append(Answer(change, point, tolerance, normal, sites, fit, residual, errors, white))
+            residual, predict = fitter.residual(fit, solved), partial(fitter.predict, solved=solved)
+            answers.append(Answer(change, point, tolerance, normal, sites, fit, residual, errors, white, predict))
             if answers[-1].misfit < GOOD_MISFIT:
                 break
         return max(answers, key=attrgetter("log_likelihood")), solved

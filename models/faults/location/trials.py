@@ -6,6 +6,7 @@ A fault with legs C and resistance R draws I = C (Cᵀ Z_ff C + R)⁻¹ Cᵀ V_f
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,14 @@ SHARE, OHM, ALONG = range(3)
 PRIOR_STIFFNESS = (12.0, 0.25, 1e-3)  # what is known of each before any reading
 # A trial's prediction is a sum of terms: the real and imaginary current at each tip, and the loads' answer.
 LOADS, TARGET = 12, 13
+
+
+class Trial(NamedTuple):
+    site: int
+    shape: int
+    share: float
+    ohm: float
+    along: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,10 +148,10 @@ def _linearise(
 ) -> None:
     """`rows` gets the weights of the terms in the prediction's slope by each value, and then in the residual."""
     share, ohm, along = value[SHARE], value[OHM], value[ALONG]
-    _draw(legs, thevenin_ohm, open_v, ohm, along, work, rows[SHARE])
-    _draw(legs, thevenin_ohm, open_v, ohm + NUDGE * (ohm + BOLTED_OHM), along, work, rows[OHM])
+    draw(legs, thevenin_ohm, open_v, ohm, along, work, rows[SHARE])
+    draw(legs, thevenin_ohm, open_v, ohm + NUDGE * (ohm + BOLTED_OHM), along, work, rows[OHM])
     if slides:
-        _draw(legs, thevenin_ohm, open_v, ohm, along + NUDGE, work, rows[ALONG])
+        draw(legs, thevenin_ohm, open_v, ohm, along + NUDGE, work, rows[ALONG])
     for term in range(TARGET):
         rows[OHM, term] = share * (rows[OHM, term] - rows[SHARE, term]) / NUDGE
         rows[ALONG, term] = share * (rows[ALONG, term] - rows[SHARE, term]) / NUDGE if slides else 0.0
@@ -170,7 +179,7 @@ def _normal_equations(rows: Floats, products: Floats, normal: Floats) -> float:
 
 
 @compiled
-def _draw(
+def draw(
     legs: Floats, thevenin_ohm: Complexes, open_v: Complexes, ohm: float, along: float, work: Complexes, weights: Floats
 ) -> None:
     """The weights of the terms for one fault."""

@@ -92,8 +92,8 @@ def test_each_fault_is_one_alert_that_lists_its_place(finder, feeder, name):
 
 
 def test_a_tidy_fault_is_located_twice_at_most(finder, episode, monkeypatch):
-    wholes, explain = [], Locator.explain
-    monkeypatch.setattr(Locator, "explain", lambda *given: wholes.append(given[1].whole) or explain(*given))
+    wholes, diagnose = [], Locator.diagnose
+    monkeypatch.setattr(Locator, "diagnose", lambda *given: wholes.append(given[1].whole) or diagnose(*given))
     episode.strike(at(6), 5)
     episode.rest()
     assert (places(finder, episode), wholes) == (["6"], [False, True])
