@@ -1,13 +1,15 @@
 """What this process knows of its own work: Prometheus metrics, and whether it is ready."""
 
 import logging
+import math
 import time
 from collections import defaultdict, deque
 from threading import Lock
 
-from prometheus_client import Counter, Gauge
+from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
 log = logging.getLogger(__name__)
+disable_created_metrics()  # type: ignore[no-untyped-call]
 
 READINGS = Counter("nodewake_readings", "Readings that reached a network, late ones included", ["network"])
 REJECTS = Counter("nodewake_rejects", "Readings and messages that could not be used", ["network", "code"])
@@ -19,6 +21,18 @@ QUIET = Gauge("nodewake_feed_quiet", "1 while most of a network's sensors are si
 LAG = Gauge("nodewake_consumer_lag_messages", "Messages written and not yet read", ["source"])
 SNAPSHOT_TIME = Gauge("nodewake_snapshot_timestamp_seconds", "Event time of the last snapshot", ["network"])
 CHECKPOINT_TIME = Gauge("nodewake_checkpoint_timestamp_seconds", "When the last checkpoint was saved")
+WATERMARK_AGE = Gauge("nodewake_watermark_age_seconds", "From the event time of the last snapshot to now", ["network"])
+TICK = Gauge("nodewake_tick_seconds", "The time between a network's snapshots", ["network"])
+LATENESS = Gauge("nodewake_lateness_seconds", "How long a tick waits for missing readings", ["network"])
+CHECKPOINT_AGE = Gauge("nodewake_checkpoint_age_seconds", "Since the last checkpoint was saved, or else the start")
+CHECKPOINT_AGE.set(math.nan)  # in a process that saves none
+READY = Gauge("nodewake_ready", "1 while the job has started, its brokers answer and most readings are usable")
+ALERT_LATENCY = Histogram(
+    "nodewake_alert_latency_seconds",
+    "From reading the batch that decides an alert to handing the alert to its sinks",
+    ["kind"],
+    buckets=(0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30),
+)
 
 WINDOW_S = 10
 MIN_REJECTS = 5  # one stray message between two slow ticks is not a broken feed
@@ -58,6 +72,11 @@ class Health:
             found = [(source, self._problem(source)) for source in sources]
         return [f"{source}: {problem}" for source, problem in found if problem]
 
+    def is_ready(self) -> bool:
+        """By the sources that have reported. While the job starts there are none."""
+        sources = list(self._problems)
+        return bool(sources) and not self.problems(sources)
+
     def _problem(self, source: str) -> str | None:
         accepted, rejected = (sum(count[column] for count in self._counts[source]) for column in (1, 2))
         if rejected > accepted and rejected >= MIN_REJECTS:
@@ -66,3 +85,13 @@ class Health:
 
 
 health = Health()
+READY.set_function(health.is_ready)
+
+
+class Watermark:
+    """The event time of a network's last snapshot. Its age is worked out at each scrape, so it grows in a silence."""
+
+    def __init__(self, network: str, time_s: float) -> None:
+        self.time_s = time_s
+        SNAPSHOT_TIME.labels(network).set_function(lambda: self.time_s)
+        WATERMARK_AGE.labels(network).set_function(lambda: time.time() - self.time_s)

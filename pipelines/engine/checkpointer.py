@@ -21,6 +21,8 @@ class Checkpointer:
         self._writing: Future[None] | None = None
         self._positions: dict[str, Position] | None = None
         self._saved_s, self._cost_s = time.monotonic(), 0.0
+        self._durable_s = self._saved_s
+        monitoring.CHECKPOINT_AGE.set_function(lambda: time.monotonic() - self._durable_s)
 
     def is_due(self, positions: dict[str, Position]) -> bool:
         if self._writing and self._writing.done():
@@ -41,7 +43,8 @@ class Checkpointer:
 
     def _write(self, checkpoint: Checkpoint) -> None:
         self._folder.save(checkpoint)
-        self._cost_s = time.monotonic() - self._saved_s
+        self._durable_s = time.monotonic()
+        self._cost_s = self._durable_s - self._saved_s
         monitoring.CHECKPOINT_TIME.set_to_current_time()
 
     def _wait(self) -> None:

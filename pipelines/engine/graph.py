@@ -11,7 +11,12 @@ import apache_beam as beam
 from apache_beam.pipeline import AppliedPTransform, PipelineVisitor
 from apache_beam.pvalue import PValue
 from apache_beam.runners.common import DoFnRunner, DoFnSignature, Receiver
-from apache_beam.transforms.userstate import ReadModifyWriteStateSpec, UserStateContext, get_dofn_specs
+from apache_beam.transforms.userstate import (
+    ReadModifyWriteStateSpec,
+    UserStateContext,
+    get_dofn_specs,
+    is_stateful_dofn,
+)
 from apache_beam.utils.windowed_value import WindowedValue
 
 from nodewake.connectors.readings.sources import Source
@@ -89,6 +94,7 @@ class Graph(PipelineVisitor):
         outputs: defaultdict[Any, Collection] = defaultdict(Collection)  # an output that nothing consumes is dropped
         outputs.update({tag: self._collections[output] for tag, output in node.outputs.items()})
         windowing = node.inputs[0].windowing
+        state = self._state if is_stateful_dofn(transform.fn) else None  # given one, Beam wants a key on each element
         return DoFnRunner(
-            transform.fn, transform.args, transform.kwargs, [], windowing, outputs, user_state_context=self._state
+            transform.fn, transform.args, transform.kwargs, [], windowing, outputs, user_state_context=state
         )

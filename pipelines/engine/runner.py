@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, closing
 from threading import Event
+from time import perf_counter
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
@@ -9,6 +10,7 @@ from apache_beam.runners.runner import PipelineResult, PipelineRunner, PipelineS
 from apache_beam.transforms.window import GlobalWindows
 
 from nodewake.connectors.checkpoints import Checkpoint, StateFolder
+from nodewake.connectors.stopwatch import STOPWATCHES
 from nodewake.pipelines.engine.checkpointer import Checkpointer
 from nodewake.pipelines.engine.graph import Graph
 from nodewake.pipelines.engine.state import KeyedState
@@ -46,7 +48,9 @@ class EmbeddedRunner(PipelineRunner):
                     step.finish()
                     step.start()
                 if checkpointer and checkpointer.is_due(positions):
+                    paused_s = perf_counter()
                     checkpoint()
+                    STOPWATCHES["checkpoint"].observe(perf_counter() - paused_s)
                     for step in graph.steps:
                         step.start()
             checkpoint()

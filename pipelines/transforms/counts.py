@@ -1,8 +1,9 @@
-"""Counts alerts and rejects on their way to the sinks."""
+"""Counts alerts and rejects, and times alerts, on their way to the sinks."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import get_args
+from typing import Any, get_args
 
 import apache_beam as beam
 from apache_beam.pvalue import PCollection
@@ -28,16 +29,15 @@ class _CountAlerts(beam.DoFn):
     def setup(self) -> None:
         # Prometheus sees no increase in a counter that first appears at 1.
         for network in self.networks:
-            for kind, possible in {
-                "fault": network.models.grid,
-                "incident": network.models.forecast,
-                "sensor": True,
-            }.items():
-                if possible:
-                    monitoring.ALERTS.labels(network.name, kind)
+            watchers = {"fault": network.models.grid, "incident": network.models.forecast, "sensor": network.models}
+            for kind in filter(watchers.get, watchers):
+                monitoring.ALERTS.labels(network.name, kind)
+                monitoring.ALERT_LATENCY.labels(kind)
 
-    def process(self, alert: Alert) -> Iterator[Alert]:
+    def process(self, alert: Alert, read: Any = beam.DoFn.TimestampParam) -> Iterator[Alert]:
         monitoring.ALERTS.labels(alert.network, alert.kind).inc(alert.revision == 1)
+        # The wall clock may have been set back, and the sum of a histogram must not fall.
+        monitoring.ALERT_LATENCY.labels(alert.kind).observe(max(0, time.time() - float(read)))
         yield alert
 
 

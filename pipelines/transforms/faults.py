@@ -8,6 +8,7 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.pvalue import PCollection
 
+from nodewake.connectors.stopwatch import timed
 from nodewake.models.alerts import Alert, OpenAlerts
 from nodewake.models.faults.detection.state import FaultState
 from nodewake.models.stream.rehearsal import rehearse
@@ -47,6 +48,7 @@ class _Locate(beam.DoFn):
             if finder := self.finders.get(network.name):
                 finder.advance(None, rehearse(network.layout))
 
+    @timed("faults")
     def process(self, element: NetworkSnapshots, stored: Any = _STATE) -> Iterator[Alert]:
         network, snapshots = element
         if not (finder := self.finders.get(network)):

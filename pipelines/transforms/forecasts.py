@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import apache_beam as beam
 from apache_beam.pvalue import PCollection, TaggedOutput
 from apache_beam.transforms.window import GlobalWindows
+from apache_beam.utils.timestamp import Timestamp
 
 from nodewake.connectors import monitoring
 from nodewake.connectors.outputs.formats import NetworkForecasts
+from nodewake.connectors.stopwatch import timed
 from nodewake.models.forecast.forecasts import Forecasts
 from nodewake.models.forecast.state import ForecastState
 from nodewake.models.stream.snapshots import Snapshots
@@ -38,6 +40,12 @@ class ForecastSensors(beam.PTransform[PCollection[NetworkSnapshots], Forecasted]
         return Forecasted(outputs[FORECASTS], outputs.with_snapshots)
 
 
+class _Due(NamedTuple):
+    stored: Any
+    snapshots: Snapshots
+    read: Timestamp  # which a bundle's end does not pass on by itself
+
+
 class _Forecast(beam.DoFn):
     """Networks that share a model wait for each other until its lanes are full or the bundle ends."""
 
@@ -46,16 +54,19 @@ class _Forecast(beam.DoFn):
 
     def setup(self) -> None:
         self.workers = {model: model.worker(count) for model, count in Counter(self.models.values()).items()}
-        self.waiting: dict[ForecastModel, dict[str, tuple[Any, Snapshots]]] = {model: {} for model in self.workers}
+        self.waiting: dict[ForecastModel, dict[str, _Due]] = {model: {} for model in self.workers}
+        self.counters = {network: monitoring.FORECASTS.labels(network) for network in self.models}
 
-    def process(self, element: NetworkSnapshots, stored: Any = _STATE) -> Iterator[Any]:
+    def process(
+        self, element: NetworkSnapshots, stored: Any = _STATE, read: Any = beam.DoFn.TimestampParam
+    ) -> Iterator[Any]:
         network, snapshots = element
         if network not in self.models:
             return
         model = self.models[network]
         if network in self.waiting[model]:
             yield from self._forecast(model)
-        self.waiting[model][network] = stored, snapshots.select(self.workers[model].forecaster.layout)
+        self.waiting[model][network] = _Due(stored, snapshots.select(self.workers[model].forecaster.layout), read)
         if len(self.waiting[model]) == self.workers[model].ensemble.lanes:
             yield from self._forecast(model)
 
@@ -65,13 +76,15 @@ class _Forecast(beam.DoFn):
             if waiting:
                 yield from self._forecast(model)
 
+    @timed("forecast")
     def _forecast(self, model: ForecastModel) -> Iterator[Any]:
         worker, waiting, self.waiting[model] = self.workers[model], self.waiting[model], {}
-        due = [(worker.resume(stored.read()), snapshots) for stored, snapshots in waiting.values()]
+        due = [(worker.resume(stored.read()), snapshots) for stored, snapshots, _ in waiting.values()]
         for network, (state, snapshots), forecasts in zip(waiting, due, worker.advance_together(due), strict=True):
-            waiting[network][0].write(state)
-            monitoring.FORECASTS.labels(network).inc(len(snapshots))
-            yield GlobalWindows.windowed_value((network, (snapshots, forecasts)))
+            stored, _, read = waiting[network]
+            stored.write(state)
+            self.counters[network].inc(len(snapshots))
+            yield GlobalWindows.windowed_value((network, (snapshots, forecasts)), read)
             yield TaggedOutput(
-                FORECASTS, GlobalWindows.windowed_value(NetworkForecasts(network, state.model, forecasts))
+                FORECASTS, GlobalWindows.windowed_value(NetworkForecasts(network, state.model, forecasts), read)
             )

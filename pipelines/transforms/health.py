@@ -8,6 +8,7 @@ import apache_beam as beam
 from apache_beam.pvalue import PCollection, TaggedOutput
 
 from nodewake.connectors import monitoring
+from nodewake.connectors.stopwatch import timed
 from nodewake.models.alerts import Alert, FindingAlert
 from nodewake.models.health.examiner import Examiner, HealthState
 from nodewake.models.health.trouble import Trouble
@@ -55,10 +56,13 @@ class _Examine(beam.DoFn):
     def setup(self) -> None:
         self.examiners = {it.name: (it.models.id, Examiner(it.layout, it.models.norms)) for it in self.networks}
         self.gauged: set[str] = set()
-        for _, examiner in self.examiners.values():
+        for network, (_, examiner) in self.examiners.items():
+            monitoring.TROUBLED.labels(network)
+            monitoring.QUIET.labels(network)
             snapshots = rehearse(examiner.layout)
             examiner.advance(examiner.start(snapshots), snapshots)
 
+    @timed("health")
     def process(self, element: tuple[str, Any], stored: Any = _STATE) -> Iterator[Any]:
         news: Snapshots | Lull
         network, news = element

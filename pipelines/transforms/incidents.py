@@ -6,6 +6,7 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.pvalue import PCollection
 
+from nodewake.connectors.stopwatch import timed
 from nodewake.models.alerts import Alert, FindingAlert
 from nodewake.models.forecast.forecasts import Forecasts
 from nodewake.models.incidents.finder import IncidentFinder, IncidentState
@@ -39,6 +40,7 @@ class _Find(beam.DoFn):
             finder.advance(None, snapshots, Forecasts(snapshots.layout, snapshots.tick_s, snapshots.tick, *[level] * 3))
             self.finders[network] = forecaster.id, finder
 
+    @timed("incidents")
     def process(self, element: ForecastSnapshots, stored: Any = _STATE) -> Iterator[Alert]:
         network, (snapshots, forecasts) = element
         model, finder = self.finders[network]

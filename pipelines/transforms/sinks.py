@@ -1,12 +1,14 @@
 """From outputs to sinks."""
 
 from collections.abc import Sequence
+from time import perf_counter
 from typing import Any
 
 import apache_beam as beam
 from apache_beam.pvalue import PCollection
 
 from nodewake.connectors.outputs.sinks import Sink
+from nodewake.connectors.stopwatch import STOPWATCHES
 
 
 class WriteTo(beam.PTransform[PCollection[Any], PCollection[Any]]):
@@ -27,7 +29,9 @@ class _Write(beam.DoFn):
 
     def process(self, output: Any) -> None:
         for sink in self.sinks:
+            started_s = perf_counter()
             sink.write(output)
+            STOPWATCHES["write"].observe(perf_counter() - started_s)
 
     def finish_bundle(self) -> None:
         # A runner commits a bundle's input once this returns.

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from functools import cache
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import apache_beam as beam
@@ -11,12 +11,13 @@ from apache_beam.pvalue import PCollection, TaggedOutput
 from nodewake.connectors import monitoring
 from nodewake.connectors.readings.decoder import explain
 from nodewake.connectors.readings.rejects import Reject
+from nodewake.connectors.stopwatch import timed
 from nodewake.models.errors import InputError
 from nodewake.models.stream.builder import BuilderState, Refused, SnapshotBuilder
 from nodewake.models.stream.carry_over import carry_over
 from nodewake.models.stream.rehearsal import rehearse
 from nodewake.models.stream.snapshots import Lull, Snapshots
-from nodewake.models.stream.ticks import US
+from nodewake.models.stream.ticks import NEVER, US, time_of
 from nodewake.pipelines.networks import Network
 from nodewake.pipelines.transforms.coders import state_spec
 from nodewake.pipelines.transforms.sources import KEYED, REJECTS, NetworkReadings
@@ -52,10 +53,14 @@ class _Build(beam.DoFn):
 
     def setup(self) -> None:
         self.builders = {name: SnapshotBuilder(it.layout, it.timing) for name, it in self.networks.items()}
-        self.counter, self.gauge = cache(monitoring.SNAPSHOTS.labels), cache(monitoring.SNAPSHOT_TIME.labels)
+        self.counters = {name: monitoring.SNAPSHOTS.labels(name) for name in self.networks}
+        self.watermarks: dict[str, monitoring.Watermark] = {}
         for network in self.networks.values():
             rehearse(network.layout)
+            if network.timing.tick_s:
+                _export_timing(network, network.timing.tick_s)
 
+    @timed("snapshots")
     def process(self, element: NetworkReadings, stored: Any = _STATE) -> Iterator[Any]:
         name, (readings, progress) = element
         network, builder = self.networks[name], self.builders[name]
@@ -77,11 +82,21 @@ class _Build(beam.DoFn):
                 monitoring.health.count(network.source.name, -len(rejects), len(rejects))
                 yield TaggedOutput(REJECTS, rejects)
             else:
-                self.counter(name).inc(len(result))
-                self.gauge(name).set(int(result.time_us[-1]) / US)
+                self.counters[name].inc(len(result))
+                if watermark := self.watermarks.get(name):
+                    watermark.time_s = int(result.time_us[-1]) / US
                 yield name, result
         if lull := builder.lull(state, progress):
             yield TaggedOutput(LULLS, (name, lull))
         if tick_s is None and state.tick_s:
             log.info("%s: %s.", name, network.timing.resolve(state.tick_s))
+        # The first snapshot may be in the checkpoint: a feed that stopped before a restart is still stale after it.
+        if name not in self.watermarks and state.tick_s and state.held.tick[-1] != NEVER:
+            self.watermarks[name] = monitoring.Watermark(name, int(time_of(state.held.tick[-1:], state.tick_s)[0]) / US)
+            _export_timing(network, state.tick_s)
         stored.write(state)
+
+
+def _export_timing(network: Network, tick_s: Fraction) -> None:
+    monitoring.TICK.labels(network.name).set(float(tick_s))
+    monitoring.LATENESS.labels(network.name).set(network.timing.resolve(tick_s).lateness_s)

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 import apache_beam as beam
 from apache_beam.pvalue import PBegin, PCollection, TaggedOutput
+from apache_beam.transforms.window import TimestampedValue
 
 from nodewake.connectors import monitoring
 from nodewake.connectors.readings.decoder import Decoder
 from nodewake.connectors.readings.rejects import Reject
 from nodewake.connectors.readings.sources import Delivery, Source
+from nodewake.connectors.stopwatch import timed
 from nodewake.models.stream.readings import Progress, Readings
 from nodewake.pipelines.networks import Network
 
@@ -55,6 +57,7 @@ class ReadReadings(beam.PTransform[PBegin, Decoded]):
         decoded = [
             begin
             | f"Read {number}" >> ReadSource(networks[0].source)
+            | f"Stamp {number}" >> beam.Map(_stamp).with_output_types(Delivery)
             | f"Decode {number}"
             >> beam.ParDo(_Decode(networks)).with_output_types(KEYED).with_outputs(REJECTS, main="readings")
             for number, networks in enumerate(sharing.values())
@@ -62,6 +65,11 @@ class ReadReadings(beam.PTransform[PBegin, Decoded]):
         readings = [outputs.readings for outputs in decoded] | "All readings" >> beam.Flatten()
         rejects = [outputs[REJECTS] for outputs in decoded] | "All rejects" >> beam.Flatten()
         return Decoded(readings, rejects)
+
+
+def _stamp(delivery: Delivery) -> Any:
+    """Beam hands a timestamp down to all that follows from an element, so an alert knows when its cause was read."""
+    return TimestampedValue(delivery, delivery.progress.clock_s)
 
 
 class _Decode(beam.DoFn):
@@ -74,6 +82,7 @@ class _Decode(beam.DoFn):
         self.counters = {network.name: monitoring.READINGS.labels(network.name) for network in self.networks}
         self.told: dict[str, Progress] = {}  # the last that each network heard
 
+    @timed("decode")
     def process(self, delivery: Delivery) -> Iterator[Any]:
         readings, rejects = self.decoder.decode(delivery)
         monitoring.health.count(self.decoder.source.name, sum(map(len, readings.values())), len(rejects))
