@@ -14,7 +14,7 @@ from nodewake.models.health.drift import Drift, ticks_per_hour
 from nodewake.models.health.norms import HealthNorms, fresh_values, heard_sensors
 from nodewake.models.health.repeats import Repeats
 from nodewake.models.health.silence import Silence
-from nodewake.models.health.trouble import WHOLE_FEED, Condition, Outcome, Trouble
+from nodewake.models.health.trouble import WHOLE_FEED, Condition, Trouble
 from nodewake.models.stream.snapshots import Layout, Lull, Snapshots
 from nodewake.models.stream.ticks import NEVER, time_of
 
@@ -32,10 +32,11 @@ class HealthState:
     tick: int  # of the last snapshot
     troubles: dict[int, Trouble] = field(default_factory=dict)  # by sensor
     feed_trouble: Trouble | None = None
+    time_us: int = NEVER  # of the last snapshot
 
     def abandon(self) -> list[Trouble]:
-        """Resolves all that is firing, when this state cannot go on."""
-        return [_resolved(trouble, "reset") for trouble in (self.feed_trouble, *self.troubles.values()) if trouble]
+        """Resolves all that is firing, as of the last snapshot, when this state cannot go on."""
+        return [it.resolved("reset", self.time_us) for it in (self.feed_trouble, *self.troubles.values()) if it]
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Examiner:
         heard = heard_sensors(snapshots).take(measuring, axis=1)
         bad, overdue = np.zeros(snapshots.fresh.shape, bool), np.zeros(heard.shape, bool)
         value = fresh_values(snapshots)[:, *self._known] if self.norms else None
-        row, messages = 0, list[Trouble]()
+        row, time_us, messages = 0, snapshots.time_us, list[Trouble]()
         while row < len(tick):
             state.silence.skip_to(int(tick[row]))
             messages += _report_feed(state, snapshots.tick_s)
@@ -72,7 +73,7 @@ class Examiner:
                 heard[row] = False
             count, changed = state.silence.hear(tick[rows], heard[rows], overdue[rows])
             row += count
-            state.tick = int(tick[row - 1])
+            state.tick, state.time_us = int(tick[row - 1]), int(time_us[row - 1])
             messages += _report_feed(state, snapshots.tick_s)
             if changed or self.norms:
                 verdict = np.zeros(self.layout.shape, np.int8)
@@ -119,7 +120,7 @@ class Examiner:
         if earlier and not verdict.any():
             state.cleared_tick[sensor] = state.tick
             accepted = earlier.condition == "drifting" and state.drift.accepted[sensor].any()
-            yield _resolved(state.troubles.pop(sensor), "accepted" if accepted else "recovered")
+            yield state.troubles.pop(sensor).resolved("accepted" if accepted else "recovered", state.time_us)
             return
         gravest = int(verdict[verdict > 0].min())
         channels = [] if gravest == SILENT else np.flatnonzero(verdict == gravest).tolist()
@@ -147,12 +148,8 @@ def _report_feed(state: HealthState, tick_s: Fraction) -> Iterator[Trouble]:
         state.feed_trouble = Trouble(int(time_of(np.array(state.silence.feed_tick + 1), tick_s)), WHOLE_FEED, "silent")
         yield state.feed_trouble
     elif state.feed_trouble and not state.silence.quiet:
-        yield _resolved(state.feed_trouble, "recovered")
+        yield state.feed_trouble.resolved("recovered", state.time_us)
         state.feed_trouble = None
-
-
-def _resolved(trouble: Trouble, outcome: Outcome) -> Trouble:
-    return replace(trouble, outcome=outcome, revision=trouble.revision + 1, status="resolved")
 
 
 def _masked(snapshots: Snapshots, bad: Bools) -> Snapshots:

@@ -1,9 +1,12 @@
 """What an alert says about a sensor."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
 from nodewake.models.alerts import Status
+from nodewake.models.stream.ticks import US
 
 WHOLE_FEED = "*"
 Condition = Literal["silent", "stuck", "drifting"]
@@ -22,6 +25,11 @@ class Trouble:
     outcome: Outcome | None = None
     revision: int = 1
     status: Status = "firing"
+    duration_s: float | None = None  # from the onset until it resolved
+
+    def resolved(self, outcome: Outcome, now_us: int) -> Trouble:
+        duration_s = max(now_us - self.onset_us, 0) / US  # a feed's silence may begin after its last snapshot
+        return replace(self, outcome=outcome, revision=self.revision + 1, status="resolved", duration_s=duration_s)
 
     @property
     def summary(self) -> str:

@@ -152,6 +152,7 @@ def test_a_stuck_sensor_is_reported_and_forecast_without_its_values(networks, sa
         "channels": ["speed"],
         "value": 3.0,
         "outcome": None,
+        "duration_s": None,
         "model": models.id,
         "schema_version": 1,
     }

@@ -20,6 +20,7 @@ def test_a_silent_sensor_fires_once_and_resolves_when_it_is_heard(examine, histo
     found = examine(live, history)
     assert found.told == [("3", 100, "silent"), ("3", 100, "recovered")]
     assert [(it.revision, it.status) for it in found.messages] == [(1, "firing"), (2, "resolved")]
+    assert [it.duration_s for it in found.messages] == [None, 200 * 300]
     assert np.flatnonzero(np.isinf(found.passed.age_s[:, 3])).tolist() == list(range(112, 300))
 
 
@@ -45,6 +46,18 @@ def test_a_feed_that_goes_quiet_and_straggles_back_is_one_alert_each_time(examin
         live[100 : 200 + sensor // 2, sensor] = live[600:700, sensor] = np.nan
     told = [("*", onset, what) for onset in (100, 600) for what in ("silent", "recovered")]
     assert examine(live, noise(500)).told == told
+
+
+@pytest.mark.parametrize("batch", [1, 7, 400])
+def test_an_alert_lasts_until_the_snapshot_that_ends_it_whatever_the_batches(examine, batch):
+    live = noise(400)
+    live[100:130, 3] = live[200:250] = live[300:, 4] = np.nan
+    found = examine(live)
+    state, messages = found.examiner.start(found.snapshots), []
+    for start in range(0, len(found.snapshots), batch):
+        messages += found.examiner.advance(state, found.snapshots[start : start + batch])[1]
+    ended = [(it.sensor, it.duration_s / 300) for it in messages + state.abandon() if it.outcome]
+    assert ended == [("3", 30), ("*", 50), ("4", 99)]
 
 
 def test_a_sensor_that_does_not_return_with_the_feed_gets_its_own_alert(examine):
