@@ -22,6 +22,7 @@ from pydantic import (
     model_validator,
 )
 
+from nodewake.connectors.alerts.addresses import Address, parse_pager
 from nodewake.connectors.files.blame import blaming
 from nodewake.connectors.forecast.device_name import check_device
 from nodewake.connectors.kafka.address import KafkaAddress
@@ -46,12 +47,23 @@ def _grid(value: object, info: ValidationInfo) -> str:
     return str(path) if path.suffix or path.is_file() else _text(value)  # or else a pandapower network's name
 
 
+def _alerts_destination(value: object, info: ValidationInfo) -> Address:
+    """A mistyped URL may hold a secret, so it is not repeated."""
+    text = _text(value)
+    if text.startswith("kafka://"):
+        return KafkaAddress.parse(text)
+    if "://" not in text and text.endswith(".jsonl"):
+        return _path(value, info)
+    if pager := parse_pager(text):
+        return pager
+    others = "Alerts may also go to http://, https:// or alertmanager://HOST:PORT."
+    raise ValueError(f"it is neither kafka://HOST:PORT/TOPIC nor a file that ends in .jsonl. {others}")
+
+
 def _destination(value: object, info: ValidationInfo) -> KafkaAddress | Path:
-    if "://" in _text(value):
-        return KafkaAddress.parse(_text(value))
-    if not _text(value).endswith(".jsonl"):
-        raise ValueError(f"{value} is neither kafka://HOST:PORT/TOPIC nor a file that ends in .jsonl")
-    return _path(value, info)
+    if isinstance(address := _alerts_destination(value, info), KafkaAddress | Path):
+        return address
+    raise ValueError(f"only alerts can go to {address}. Give kafka://HOST:PORT/TOPIC or a file that ends in .jsonl")
 
 
 def _host_and_port(value: object) -> tuple[str, int]:
@@ -102,7 +114,7 @@ class NetworkSection(_Section):
 
 
 class OutputSection(_Section):
-    alerts: Destinations = []
+    alerts: Annotated[list[Annotated[Address, PlainValidator(_alerts_destination)]], OneOrMore] = []
     forecasts: Destinations = []
     rejects: Destinations = []
 
@@ -111,6 +123,7 @@ class JobFile(_Section):
     state: RelativePath = Field("state", validate_default=True)
     http: Annotated[tuple[str, int], PlainValidator(_host_and_port)] = ("127.0.0.1", 8470)
     device: Annotated[str, AfterValidator(check_device)] = "auto"
+    history_days: Annotated[float, Field(gt=0, le=36_500, strict=True)] = 90
     network: Annotated[list[NetworkSection], OneOrMore, Field(min_length=1)]
     output: OutputSection = OutputSection()
 

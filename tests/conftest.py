@@ -14,6 +14,8 @@ from kafka.errors import KafkaError
 
 from nodewake.connectors.kafka.address import KafkaAddress
 
+pytest_plugins = ["tests.receivers"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 settings.load_profile("seeded")
 

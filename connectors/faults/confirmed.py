@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from nodewake.connectors.alerts.formulas import unguard
 from nodewake.connectors.files.tables import Row, read_rows
 from nodewake.connectors.readings.rejects import Unusable
 from nodewake.connectors.readings.times import MissingZone, format_time, parse_time
@@ -32,7 +33,7 @@ def read_confirmed(path: Path, grid: Grid, zone: str | None) -> list[Entry]:
     lines = {b.name.lower(): index for index, b in enumerate(grid.branches) if b.kind in (Kind.LINE, Kind.SWITCH)}
     entries = []
     for row in map(_tidied, read_rows(path, ["time", "bus"])):
-        bus_name, line_name = row.cells["bus"], row.cells.get("line", "")
+        bus_name, line_name = unguard(row.cells["bus"]), unguard(row.cells.get("line", ""))
         bus, line = buses.get(bus_name, buses.get(bus_name.lower().removesuffix(".0"))), lines.get(line_name.lower())
         if bus is None:
             raise InputError(f"{row.place}: the model has no bus {bus_name}.{suggestion(bus_name, grid.buses)}")

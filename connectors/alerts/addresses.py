@@ -1,0 +1,63 @@
+"""Where people are paged. A URL may hold secrets, so only its scheme and host are ever shown."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Self
+from urllib.parse import urlsplit
+
+from nodewake.connectors.kafka.address import KafkaAddress
+
+
+@dataclass(frozen=True, repr=False)
+class HttpAddress:
+    schemes: ClassVar[dict[str, str]]  # as written, and as spoken
+    form: ClassVar[str]
+
+    text: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        try:
+            parts = urlsplit(text)
+            if parts.scheme in cls.schemes and parts.hostname and parts.port != 0 and _is_one_word(text):
+                return cls(text)
+        except ValueError:
+            pass
+        raise ValueError(f"it is not of the form {cls.form}")
+
+    @property
+    def url(self) -> str:
+        scheme, _, rest = self.text.partition("://")
+        return f"{self.schemes[scheme.lower()]}://{rest}"
+
+    def __str__(self) -> str:
+        parts = urlsplit(self.text)
+        return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+
+    def __repr__(self) -> str:
+        return f"<{self}>"
+
+
+class WebhookAddress(HttpAddress):
+    schemes: ClassVar = {"http": "http", "https": "https"}
+    form = "http[s]://[USER:PASSWORD@]HOST[:PORT][/PATH]"
+
+
+class AlertmanagerAddress(HttpAddress):
+    schemes: ClassVar = {"alertmanager": "http", "alertmanager+https": "https"}
+    form = "alertmanager[+https]://[USER:PASSWORD@]HOST:PORT[/PREFIX]"
+
+
+Address = KafkaAddress | Path | WebhookAddress | AlertmanagerAddress
+
+
+def parse_pager(text: str) -> WebhookAddress | AlertmanagerAddress | None:
+    """None for any other scheme."""
+    scheme = text.partition("://")[0].lower()
+    if scheme in WebhookAddress.schemes:
+        return WebhookAddress.parse(text)
+    return AlertmanagerAddress.parse(text) if scheme in AlertmanagerAddress.schemes else None
+
+
+def _is_one_word(text: str) -> bool:
+    return text.isprintable() and " " not in text

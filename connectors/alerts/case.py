@@ -1,0 +1,123 @@
+"""An alert as the desk keeps it: the job's highest revision, and what operators did."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from nodewake.connectors.readings.rejects import Unusable
+from nodewake.connectors.readings.times import format_time, parse_time
+from nodewake.models.alerts import FAULT_FIRES_FOR_US
+from nodewake.models.stream.ticks import US
+
+OPERATOR_REVISION = 1_000_000  # outranks whatever the job says later
+STILL_OPEN = 2**62  # as an end, so that one comparison tells what was open at any time
+Record = dict[str, Any]
+
+
+class Message(msgspec.Struct):
+    """What the desk needs to know of a message, and the whole of it."""
+
+    id: Annotated[str, Meta(min_length=1)]
+    revision: Annotated[int, Meta(ge=0, le=2**53)]
+    kind: Literal["fault", "incident", "sensor"]
+    status: Literal["firing", "resolved"]
+    network: str
+    time: str
+    summary: str
+    sensor: str | None = None
+    withdrawn: bool = False
+    duration_s: Annotated[float, Meta(ge=0, le=1e10)] | None = None
+    resolved_by: Literal["operator"] | None = None
+    body: str = ""
+    onset_us: int = 0
+
+    @staticmethod
+    def parse(body: bytes | str) -> Message:
+        """Raises ValueError for what is no alert."""
+        try:
+            fields = msgspec.json.decode(body)
+            message = msgspec.convert(fields, Message)
+            message.body, message.onset_us = encode(fields), parse_time(message.time, None)
+            format_time(message.ended_us)
+        except (msgspec.DecodeError, Unusable, OverflowError, RecursionError) as error:
+            raise ValueError(str(error)) from None
+        return message
+
+    @property
+    def ended_us(self) -> int:
+        """Once it is resolved."""
+        if self.kind == "fault":
+            return self.onset_us + (0 if self.withdrawn else FAULT_FIRES_FOR_US)
+        return self.onset_us + round((self.duration_s or 0) * US)
+
+
+class Case(msgspec.Struct, array_like=True):
+    """A row of `alerts`."""
+
+    id: str
+    network: str
+    kind: str
+    sensor: str | None
+    onset_us: int
+    revision: int = -1  # the job's
+    ended_us: int = STILL_OPEN
+    changed_us: int = 0
+    by_operator: bool = False  # who resolved it
+    paged: bool = False
+    held_since_us: int | None = None  # while it waits to be known as live
+    acknowledged_us: int | None = None
+    silenced_until_us: int | None = None
+    confirmed: str | None = None  # JSON, as are the log and the message
+    words: str = ""  # what a search looks through
+    log: str = "[]"
+    message: str = ""
+
+    @staticmethod
+    def of(message: Message) -> Case:
+        case = Case(message.id, message.network, message.kind, message.sensor, message.onset_us)
+        case.describe(message)
+        return case
+
+    @property
+    def is_open(self) -> bool:
+        return self.ended_us == STILL_OPEN
+
+    def describe(self, message: Message) -> None:
+        notes = (entry["note"] for entry in msgspec.json.decode(self.log) if entry["note"])
+        self.message, self.words = message.body, "\n".join([self.id, message.summary, *notes]).casefold()
+
+    def add_to_log(self, entry: Record) -> None:
+        self.log = encode([*msgspec.json.decode(self.log), entry])
+        if entry["note"]:
+            self.words += f"\n{entry['note'].casefold()}"
+
+    def end(self, ended_us: int) -> None:
+        self.ended_us, self.silenced_until_us, self.held_since_us = ended_us, None, None
+
+    def resolution(self) -> str:
+        """The message that says an operator has ended it."""
+        fields = msgspec.json.decode(self.message)
+        if "duration_s" in fields:
+            fields["duration_s"] = max(self.ended_us - self.onset_us, 0) / US
+        return encode(fields | {"revision": OPERATOR_REVISION, "status": "resolved", "resolved_by": "operator"})
+
+    def record(self, now_us: int, at_us: int | None) -> Record:
+        over = self.ended_us < STILL_OPEN if at_us is None else self.ended_us <= at_us
+        silent_until_us = self.silenced_until_us or 0
+        fields: Record = msgspec.json.decode(self.message)
+        return fields | {
+            "status": "resolved" if over else "firing",
+            "ended": format_time(self.ended_us) if over else None,
+            "acknowledged": format_time(self.acknowledged_us) if self.acknowledged_us else None,
+            "silenced_until": format_time(silent_until_us) if silent_until_us > now_us else None,
+            "resolved_by": "operator" if over and self.by_operator else None,
+            "confirmed": msgspec.json.decode(self.confirmed or "null"),
+            "log": msgspec.json.decode(self.log),
+        }
+
+
+def encode(value: object) -> str:
+    return msgspec.json.encode(value).decode()

@@ -1,0 +1,114 @@
+"""Messages that wait for their receivers."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+
+import msgspec
+
+from nodewake.connectors.alerts.addresses import Address, HttpAddress
+from nodewake.connectors.alerts.database import Database, batches, marks, wall_clock_us
+from nodewake.models.stream.ticks import US
+
+REMOVED = "It is no longer among the job's addresses."
+
+
+@dataclass(frozen=True)
+class Route:
+    address: Address
+    operators_only: bool = False  # the job writes its own messages there directly
+
+
+@dataclass(frozen=True)
+class Receiver:
+    name: str  # unique, and free of secrets
+    waiting: int
+    oldest_s: float
+    problem: str | None  # the last failure, while it lasts
+    failures: int
+
+
+class Letter(msgspec.Struct, array_like=True):
+    """A row of `outbox`."""
+
+    number: int | None
+    receiver: str
+    id: str
+    setbacks: int  # how often it was sent to the back of the line
+    priority: int
+    queued_us: int
+    body: str
+
+
+class Outbox:
+    def __init__(self, database: Database, routes: Sequence[Route]) -> None:
+        self._database = database
+        self.routes = self._name(list({route.address: route for route in routes}.values()))
+
+    def next(self, receiver: str, most_alerts: int, with_retries: bool) -> list[Letter]:
+        """All the letters of the next alerts, in order. One that was set back comes alone, as it may be the cause."""
+        in_turn = "SELECT id FROM outbox WHERE receiver = ?1 AND {} ORDER BY setbacks, priority DESC, number LIMIT ?2"
+        source = f"outbox INDEXED BY by_alert WHERE receiver = ?1 AND id IN ({in_turn}) ORDER BY number"
+        with self._database.reading() as db:
+            fresh = db.select(Letter, source.format("setbacks = 0"), receiver, most_alerts)
+            return (
+                db.select(Letter, source.format("setbacks > 0"), receiver, 1) if with_retries and not fresh else fresh
+            )
+
+    def remove(self, letters: Sequence[Letter]) -> None:
+        self._change("DELETE FROM outbox", letters)
+
+    def set_back(self, letters: Sequence[Letter]) -> None:
+        self._change("UPDATE outbox SET setbacks = setbacks + 1", letters)
+
+    def has_setbacks(self, receiver: str) -> bool:
+        with self._database.reading() as db:
+            return bool(db.value("SELECT EXISTS (SELECT 1 FROM outbox WHERE receiver = ? AND setbacks > 0)", receiver))
+
+    def report(self, receiver: str, problem: str | None) -> None:
+        with self._database.writing() as db:
+            if db.value("SELECT problem FROM receivers WHERE name = ?", receiver) != problem:
+                db.mark_changed()
+            update = "UPDATE receivers SET problem = ?1, failures = failures + (?1 IS NOT NULL) WHERE name = ?2"
+            db.execute(update, (problem, receiver))
+
+    def receivers(self) -> list[Receiver]:
+        """Those of the routes, and any other that messages still wait for."""
+        query = """SELECT name, count(number), min(queued_us), problem, failures
+            FROM receivers LEFT JOIN outbox ON receiver = name GROUP BY name"""
+        with self._database.reading() as db:
+            rows, now_us = db.execute(query).fetchall(), wall_clock_us()
+        found = {
+            name: Receiver(name, waiting, (now_us - (oldest_us or now_us)) / US, problem, failures)
+            for name, waiting, oldest_us, stored, failures in rows
+            for problem in [stored if name in self.routes else REMOVED]
+        }
+        return [found.pop(name) for name in self.routes] + [other for other in found.values() if other.waiting]
+
+    def _change(self, statement: str, letters: Sequence[Letter]) -> None:
+        with self._database.writing() as db:
+            for numbers in batches([letter.number for letter in letters]):
+                db.execute(f"{statement} WHERE number IN {marks(numbers)}", numbers)
+
+    def _name(self, routes: Sequence[Route]) -> dict[str, Route]:
+        """Receivers on one host are numbered. Each keeps its letters when others come and go, or its token changes."""
+        with self._database.writing() as db:
+            stored = dict(db.execute("SELECT name, checksum FROM receivers"))
+            names: dict[Route, str] = {}
+            for route in routes:
+                for name, checksum in stored.items():
+                    if checksum == _checksum(route.address) and name not in names.values():
+                        names.setdefault(route, name)
+            for route in routes:
+                numbered = (f"{route.address} #{number}".removesuffix(" #1") for number in count(1))
+                name = names.setdefault(route, next(name for name in numbered if name not in names.values()))
+                db.execute("INSERT OR IGNORE INTO receivers (name) VALUES (?)", [name])
+                db.execute("UPDATE receivers SET checksum = ? WHERE name = ?", [_checksum(route.address), name])
+        return {names[route]: route for route in routes}
+
+
+def _checksum(address: Address) -> int:
+    """Without the password, and too short to give a token away."""
+    rest = address.text.rpartition("@")[2] if isinstance(address, HttpAddress) else ""
+    return zlib.crc32(f"{address} {rest}".encode())

@@ -1,0 +1,82 @@
+"""What time alone brings about: silences end, held alerts prove to be live, and old ones are dropped."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+
+from nodewake.connectors.alerts import retention
+from nodewake.connectors.alerts.case import Case, Message
+from nodewake.connectors.alerts.database import BATCH, Database, wall_clock_us
+from nodewake.connectors.alerts.docket import RECENT_US, Docket
+from nodewake.models.health.trouble import WHOLE_FEED
+from nodewake.models.stream.ticks import US
+
+QUIET_S = 1.0  # without an old message, after which a backlog counts as read
+HOLD_US, WHOLE_FEED_HOLD_US, LONGEST_HOLD_US = 1 * US, 5 * US, 300 * US
+PRUNE_EVERY_S = 600.0
+
+
+class Rounds:
+    def __init__(
+        self,
+        database: Database,
+        docket: Callable[[], AbstractContextManager[Docket]],
+        receivers: Sequence[str],
+        keep_days: float | None,
+        is_current: Callable[[str], bool],
+    ) -> None:
+        self._database, self._docket, self._receivers = database, docket, receivers
+        self._keep_days, self._is_current = keep_days, is_current
+        self._started_s = self._prune_at_s = time.monotonic()
+        self._last_old_s: dict[str, float] = {}  # by network
+
+    def notice(self, messages: Sequence[Message]) -> None:
+        old_us = wall_clock_us() - RECENT_US
+        self._last_old_s |= {message.network: time.monotonic() for message in messages if message.onset_us <= old_us}
+
+    def make(self, all_read: bool) -> bool:
+        """Does a batch of each job, so that new alerts never wait long, and says whether more is left."""
+        return any([self._end_silences(), self._page_held(all_read), self._prune()])
+
+    def _end_silences(self) -> bool:
+        return self._for_each(Docket.end_silence, "silenced WHERE silenced_until_us <= ?", wall_clock_us())
+
+    def _page_held(self, all_read: bool) -> bool:
+        """An alert with an old onset is live if it still fires once both the job and the desk have caught up."""
+        with self._database.reading() as db:
+            query = "SELECT DISTINCT network FROM alerts INDEXED BY held WHERE held_since_us IS NOT NULL"
+            networks = [network for (network,) in db.execute(query)]
+        quiet_s, now_us, more = time.monotonic() - QUIET_S, wall_clock_us(), False
+        stirring = [network for network, last_s in self._last_old_s.items() if last_s > quiet_s]
+        # Old news of a current network means that the desk itself is behind, with every network.
+        behind = not all_read or self._started_s > quiet_s or any(map(self._is_current, stirring))
+        for network in networks:
+            least_us = LONGEST_HOLD_US if behind or network in stirring else HOLD_US
+            held = "held WHERE network = ? AND held_since_us <= ? AND sensor"
+            if self._is_current(network):
+                more |= self._for_each(Docket.page, f"{held} IS NOT ?", network, now_us - least_us, WHOLE_FEED)
+            # A network whose whole feed has stopped never becomes current.
+            since_us = now_us - max(least_us, WHOLE_FEED_HOLD_US)
+            more |= self._for_each(Docket.page, f"{held} = ?", network, since_us, WHOLE_FEED)
+        return more
+
+    def _prune(self) -> bool:
+        if self._keep_days is None or time.monotonic() < self._prune_at_s:
+            return False
+        before_us = wall_clock_us() - round(self._keep_days * 86_400 * US)
+        with self._database.writing() as db:
+            retention.abandon_letters(db, self._receivers, before_us)
+            more = retention.prune(db, before_us)
+        self._prune_at_s = time.monotonic() + (0 if more else PRUNE_EVERY_S)
+        return more
+
+    def _for_each(self, change: Callable[[Docket, Case], None], index_and_terms: str, *values: object) -> bool:
+        source = f"alerts INDEXED BY {index_and_terms} LIMIT {BATCH}"
+        with self._database.reading() as db:
+            if not db.value(f"SELECT EXISTS (SELECT 1 FROM {source})", *values):
+                return False
+        with self._docket() as docket:
+            # Another process may have done it meanwhile, so they are read within the transaction.
+            for case in docket.select(source, *values):
+                change(docket, case)
+        return True
