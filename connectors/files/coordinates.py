@@ -53,14 +53,16 @@ def read_coordinates(path: Path, names: Sequence[str]) -> dict[str, tuple[float,
 
 
 def _rows(path: Path) -> list[Row]:
-    def has_header(key: str) -> bool:
-        try:
-            find_header(path, [key])
-        except InputError:
-            return False
-        return True
-
-    rows = read_rows(path, [next(filter(has_header, KEYS), KEYS[0])])
+    try:
+        find_header(path, ["bus"])
+    except InputError:
+        key = "sensor"
+    else:
+        key = "bus"
+    try:
+        rows = read_rows(path, [key])
+    except InputError as error:
+        raise InputError(str(error).replace("header that names sensor", "header that names sensor or bus")) from None
     if not rows:
         raise InputError(f"{path} has no coordinates. Without the file, the network is laid out.")
     return rows

@@ -5,18 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components, dijkstra
+from scipy.sparse.csgraph import connected_components
 
 from nodewake.models.arrays import Bools, Complexes, Ints
 from nodewake.models.drawing.drawing import Drawing, Link
-from nodewake.models.drawing.one_line import one_line
+from nodewake.models.drawing.feeders import lay_out_feeders
 from nodewake.models.drawing.plane import Coordinates, adjacency, framed
-from nodewake.models.drawing.stress import stress_layout
 from nodewake.models.drawing.survey import arrange
 from nodewake.models.faults.physics.grid import GROUND, LOW_VOLTAGE_V, PHASES, Branch, Grid, Kind
 from nodewake.models.faults.physics.probes import Sensor
-
-MESHED = 0.1  # closed loops for each place, beyond which a grid is no tree with a few ties
 
 
 def draw_grid(grid: Grid, sensors: Sequence[Sensor], coordinates: Coordinates | None = None) -> Drawing:
@@ -30,20 +27,12 @@ def draw_grid(grid: Grid, sensors: Sequence[Sensor], coordinates: Coordinates | 
 
     ends = np.array([(link.start, link.end) for link in links], int).reshape(-1, 2)
     opened = np.array([link.open for link in links], bool)
-    graph = adjacency(len(places), ends)
     # An open link is longer than any way round it, so the tree follows the power wherever that can go.
     order = np.argsort(opened, kind="stable")
-    ways = adjacency(len(places), ends[order], np.where(opened[order], len(places), 1.0))
+    graph = adjacency(len(places), ends[order], np.where(opened[order], len(places), 1.0))
 
     def lay_out(own: Ints, part: Ints) -> Complexes:
-        within = ways[own][:, own]
-        if (within.data == 1).sum() / 2 > (1 + MESHED) * len(own):
-            return stress_layout(within.sign(), part)
-        order = np.lexsort((np.diff(within.indptr), ~np.isin(own, supplies)))
-        roots = order[np.unique(part[order], return_index=True)[1]]
-        parent = dijkstra(within, indices=roots, return_predecessors=True, min_only=True)[1]
-        fed = np.flatnonzero(parent >= 0)
-        return one_line(adjacency(len(own), np.column_stack([parent[fed], fed])), roots)
+        return lay_out_feeders(graph[own][:, own], part, np.isin(own, supplies))
 
     point, surveyed = arrange(places, coordinates or grid.coordinates, graph, lay_out)
     sensed = {sensor.name: place[sensor.bus] for sensor in sensors}

@@ -4,16 +4,47 @@ A lateral is drawn before the run that it leaves, and those far along a run befo
 pushed towards the run until its outline meets what is there, so that no two links of the tree cross.
 """
 
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import breadth_first_order
 
 from nodewake.models.arrays import Complexes, Floats, Ints
 from nodewake.models.drawing.plane import ASPECT
 
-ROW_HEIGHTS = (0.25, 2.5)  # the least and the most, in columns
+ROW_HEIGHTS = (0.1, 4.0)  # the least and the most, in columns
+
+
+@dataclass(frozen=True)
+class Forest:
+    parent: list[int]  # [place], negative at a root
+    children: list[list[int]]  # [place], led by the one that feeds the most, which continues the run
+    order: list[int]  # parents first
+
+    @staticmethod
+    def of(parents: Ints) -> "Forest":
+        parent, order = parents.tolist(), np.flatnonzero(parents < 0).tolist()
+        children, fed = [list[int]() for _ in parent], [1] * len(parent)
+        for place in np.flatnonzero(parents >= 0).tolist():
+            children[parent[place]].append(place)
+        for place in order:  # which grows
+            order.extend(children[place])
+        for place in reversed(order):
+            fed[place] += sum(fed[child] for child in children[place])
+            children[place].sort(key=lambda child: -fed[child])
+        return Forest(parent, children, order)
+
+    def is_head(self, place: int) -> bool:
+        return self.parent[place] < 0 or self.children[self.parent[place]][0] != place
+
+    def heads_above(self, places: Iterable[int]) -> list[int]:
+        """The heads of the laterals that lead to these places."""
+        passed = set()
+        for place in places:
+            while self.parent[place] >= 0 and place not in passed:
+                passed.add(place)
+                place = self.parent[place]
+        return sorted(filter(self.is_head, passed))
 
 
 @dataclass(frozen=True)
@@ -24,48 +55,32 @@ class _Run:
     outline: Floats  # [side, column], how many rows it reaches out
 
 
-def one_line(tree: sparse.csr_array, roots: Ints) -> Complexes:
-    """[place]. Each tree of the forest starts at the origin, from its root."""
-    count = tree.shape[0]
-    order, children = _descend(tree, roots)
-    sources = set(roots.tolist())
-    heads = {*sources, *(child for own in children for child in own[1:])}
+def one_line(forest: Forest, flipped: Set[int] = frozenset()) -> Complexes:
+    """[place], with each root at the origin. A lateral takes the roomier side of its run, unless it is `flipped`."""
+    order, children, count = forest.order, forest.children, len(forest.order)
     runs: dict[int, _Run] = {}
-    offset, parent = [0j] * count, list(range(count))  # of a run's head from that of the run that it leaves
-    for head in filter(heads.__contains__, reversed(order)):
+    offset, origin = [0j] * count, list(range(count))  # each place's, from the head of its run or of the run it leaves
+    for head in filter(forest.is_head, reversed(order)):
         places = [head]
         while children[places[-1]]:
             places.append(children[places[-1]][0])
         laterals = [[runs.pop(child) for child in children[place][1:]] for place in places]
-        outline, hung = _hang(laterals, entered=head not in sources)
+        outline, hung = _hang(laterals, flipped, entered=forest.parent[head] >= 0)
         runs[head] = _Run(places, outline)
         for place, at in [*zip(places[1:], range(1, len(places)), strict=True), *hung]:
-            offset[place], parent[place] = complex(at), head
+            offset[place], origin[place] = complex(at), head
 
     point, outward = [0j] * count, [1.0] * count
     for place in order:
-        rows = offset[place].imag * outward[parent[place]]
-        point[place] = point[parent[place]] + complex(offset[place].real, rows)
+        rows = offset[place].imag * outward[origin[place]]
+        point[place] = point[origin[place]] + complex(offset[place].real, rows)
         outward[place] = -1.0 if rows < 0 else 1.0
     drawn = np.array(point)
     row_height = np.clip(np.ptp(drawn.real) / ASPECT / (np.ptp(drawn.imag) or 1), *ROW_HEIGHTS)
     return np.asarray(drawn.real + 1j * row_height * drawn.imag)
 
 
-def _descend(tree: sparse.csr_array, roots: Ints) -> tuple[list[int], list[list[int]]]:
-    """The places, parents first, and the children of each, led by the one that feeds the most."""
-    count, links = tree.shape[0], tree.tocoo()
-    ends = np.append(links.row, np.full(len(roots), count)), np.append(links.col, roots)
-    rooted = sparse.csr_array((np.ones(len(ends[0])), ends), (count + 1, count + 1))
-    order, parent = (found.tolist() for found in breadth_first_order(rooted, count, directed=False))
-    fed, children = [1] * (count + 1), [list[int]() for _ in order]
-    for place in reversed(order[1:]):
-        fed[parent[place]] += fed[place]
-        children[parent[place]].append(place)
-    return order[1:], [sorted(own, key=lambda child: (-fed[child], child)) for own in children[:count]]
-
-
-def _hang(laterals: list[list[_Run]], entered: bool) -> tuple[Floats, list[tuple[int, complex]]]:
+def _hang(laterals: list[list[_Run]], flipped: Set[int], entered: bool) -> tuple[Floats, list[tuple[int, complex]]]:
     """The outline of a run with these laterals at each of its places, and where their heads go."""
     reach = [column + 1 + run.outline.shape[1] for column, own in enumerate(laterals) for run in own]
     outline, hung = np.full((2, max([len(laterals), *reach])), -np.inf), []
@@ -77,7 +92,7 @@ def _hang(laterals: list[list[_Run]], entered: bool) -> tuple[Floats, list[tuple
             sides, start = (square, column) if left < len(square) else ([1, 0], column + 1)
             span = slice(start, start + run.outline.shape[1])
             rows = np.maximum((outline[:, span] + run.outline[0]).max(axis=1), 0) + 1
-            side = min(sides, key=rows.__getitem__)
+            side = sorted(sides, key=rows.__getitem__)[-1 if run.places[0] in flipped else 0]
             if start == column:
                 square.remove(side)
             outline[side, span] = rows[side] + run.outline[1]

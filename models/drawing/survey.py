@@ -14,6 +14,8 @@ from nodewake.models.drawing.plane import Coordinates, pack
 MIN_KNOWN = 0.2  # of the places; a feeder whose services have no coordinates has them for a third to a half
 STEP = 0.4  # from a place to one that hangs from it, as a share of the usual distance between places
 FAN_RAD = 0.7
+GOLDEN_RAD = np.pi * (3 - 5**0.5)
+NEAR = 3  # times the size of the network
 GAP = 2.0  # between parts that are laid out, in links
 
 LayOut = Callable[[Ints, Ints], Complexes]  # from some whole parts' places and their parts' numbers, counted from 0
@@ -38,6 +40,7 @@ def arrange(
     spacing = extent / np.sqrt(known.sum()) / 2
     anchored = np.setdiff1d(np.arange(len(point)), adrift)
     point[anchored] = _filled(point[anchored], known[anchored], graph[anchored][:, anchored], STEP * spacing)
+    point[anchored] += STEP * spacing / 4 * _unstacked(point[anchored])
     if len(adrift):
         aside = point[adrift] * min(spacing / GAP, extent / 2 / np.abs(point[adrift]).max())
         point[adrift] = aside + complex(point.real[anchored].max() + 2 * spacing, north.max())
@@ -49,9 +52,17 @@ def _credible(point: Complexes) -> Bools:
     known: Bools = np.isfinite(point) & (point != 0)
     if known.any() and (point == 0).sum() == 1:
         east, north = point.real[known], point.imag[known]
-        if np.abs(point[known]).min() <= max(np.ptp(east), np.ptp(north)):
+        if np.abs(point[known]).min() <= NEAR * max(np.ptp(east), np.ptp(north)):
             known |= point == 0
     return known & (len(np.unique(point[known])) >= max(2, MIN_KNOWN * len(point)))
+
+
+def _unstacked(point: Complexes) -> Complexes:
+    """[place], steps along a spiral for those that share a position, so that none hides another."""
+    order = np.argsort(point, kind="stable")
+    beneath = np.empty(len(point))
+    beneath[order] = np.arange(len(point)) - point[order].searchsorted(point[order])
+    return np.asarray(np.sqrt(beneath) * np.exp(1j * GOLDEN_RAD * beneath))
 
 
 def _filled(point: Complexes, known: Bools, graph: sparse.csr_array, step: float) -> Complexes:

@@ -18,8 +18,9 @@ RAMPS = (("east-04", "ring-03"), ("ring-08", "west-06"))
 INCIDENTS_PER_SENSOR_DAY = 0.1
 NOISE_MPH = 1.5
 DROPPED = 0.03
-RING_KM = 3.4
-TOWN_KM = (25.0, 15.0)  # from one to the next, east and south
+RING_KM, SPACING_KM = 3.3, 2.0
+RAMP = 1.42  # where it meets its motorway, in radii of the ring
+TOWN_KM = (28.0, 18.0)  # from one to the next, east and south
 
 
 @dataclass(frozen=True)
@@ -67,11 +68,12 @@ def simulate_roads(days: float, seed: int = 0, towns: int = 1) -> Roads:
 
 
 def _positions(towns: int) -> Floats:
-    """The motorways sweep past the ring on either side, and each ramp is where one comes nearest to it."""
+    """The motorways wind past the ring on either side, and each ramp is where one comes nearest to it."""
     place = np.arange(1, SENSORS_PER_ROAD + 1)
-    ring = RING_KM * np.exp(1j * np.radians(120 - 29 * (place - 3)))
-    east = 1.7 * (place - 4) - 3.4 + 1j * (4.3 + 0.9 * np.sin((place - 4) / 2.2) - 0.022 * (place - 4).clip(0) ** 2)
-    west = 4.2 - 1.7 * (place - 6) + 1j * (-3.1 - 2.2 * np.tanh((place - 6) / 2.2) + 0.04 * (place - 6).clip(0) ** 2)
+    ring = RING_KM * np.exp(1j * np.radians(105 - 30 * (place - 3)))
+    east = np.cumsum(SPACING_KM * np.exp(1j * 0.35 * np.sin((place - 3.6) / 1.7)))
+    west = np.cumsum(-SPACING_KM * np.exp(1j * (0.1 + 0.5 * np.sin((place - 4.3) / 1.6))))
+    east, west = east - east[3] + RAMP * ring[2], west - west[5] + RAMP * ring[7]
     row, column = np.divmod(np.arange(towns), np.ceil(np.sqrt(towns)))
     point = np.add.outer(TOWN_KM[0] * column - 1j * TOWN_KM[1] * row, np.concatenate([east, west, ring])).ravel()
     return np.column_stack([point.real, point.imag])

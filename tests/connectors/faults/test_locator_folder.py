@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from nodewake.connectors.faults.folder import StoredLocator, load_locator, save_locator
-from nodewake.connectors.faults.history import load_history
+from nodewake.connectors.faults.history import load_history, save_history
 from nodewake.connectors.grids.load import load_grid
 from nodewake.connectors.model_folder import FORECAST, LOCATOR, staged_model
 from nodewake.models.errors import InputError
@@ -47,6 +47,12 @@ def plain(value):
 
 def test_a_loaded_locator_has_the_same_bits(stored, folder):
     assert plain(load_locator(folder)) == plain(stored)
+
+
+def test_coordinates_are_kept_with_the_locator_and_its_history(stored, folder):
+    save_history(replace(load_history(VERSION_1), grid=stored.grid), folder)
+    assert len(stored.grid.coordinates) == 15
+    assert load_locator(folder).grid.coordinates == load_history(folder).grid.coordinates == stored.grid.coordinates
 
 
 def test_it_runs_without_the_libraries_that_made_it():
