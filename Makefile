@@ -9,7 +9,7 @@ PEERS := build/peers
 SPEED := PYTHONPATH=benchmarks $(BIN)/python -m speed
 GRIDS := $(if $(DATA),--data $(DATA))
 
-.PHONY: install demo test lint pins bench bench-model
+.PHONY: install demo test lint pins grafana bench bench-model
 
 install: $(INSTALLED)
 
@@ -37,6 +37,9 @@ bench: $(INSTALLED) $(PEERS)
 # In any Python that has torch, torch-geometric, torchdiffeq and NumPy. It installs nothing.
 bench-model: $(TREE)
 	PYTHONPATH=build/tree:benchmarks $(PYTHON) -m speed.model
+
+grafana: $(INSTALLED)
+	$(BIN)/python deploy/grafana/generate.py > deploy/grafana/nodewake.json
 
 pins: $(INSTALLED)
 	$(BIN)/pip freeze --exclude-editable > pins.txt
