@@ -9,6 +9,7 @@ from nodewake.models.drawing.one_line import ROW_HEIGHTS, Forest, one_line
 from nodewake.models.drawing.stress import stress_layout
 
 MESHED = 0.2  # ties for each place, beyond which a grid is no tree
+MAX_TIES = 20  # in one connected part; more would strike its diagram through
 TANGLED = 0.1  # crossings for each place, beyond which straight rows are not worth them
 ASIDE = 0.4  # rows
 TRIED_PLACES = 3000  # over all the diagrams that are tried
@@ -22,7 +23,7 @@ def lay_out_feeders(graph: sparse.csr_array, part: Ints, supplied: Bools) -> Com
     parent = dijkstra(graph, indices=roots, return_predecessors=True, min_only=True)[1]
     ends = np.column_stack(sparse.triu(graph).nonzero())
     ties = ends[(parent[ends] != ends[:, ::-1]).all(axis=1)]
-    if len(ties) > MESHED * len(part):
+    if len(ties) > MESHED * len(part) or np.bincount(part[ties[:, 0]]).max(initial=0) > MAX_TIES:
         return stress_layout(graph.sign(), part)
     forest = Forest.of(parent)
     if not len(ties) or len(part) > TRIED_PLACES / 2:
