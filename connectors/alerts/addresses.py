@@ -12,6 +12,7 @@ from nodewake.connectors.kafka.address import KafkaAddress
 class HttpAddress:
     schemes: ClassVar[dict[str, str]]  # as written, and as spoken
     form: ClassVar[str]
+    forbidden: ClassVar[str] = " "
 
     text: str
 
@@ -19,7 +20,8 @@ class HttpAddress:
     def parse(cls, text: str) -> Self:
         try:
             parts = urlsplit(text)
-            if parts.scheme in cls.schemes and parts.hostname and parts.port != 0 and _is_one_word(text):
+            is_plain = text.isprintable() and set(text).isdisjoint(cls.forbidden)
+            if is_plain and parts.scheme in cls.schemes and parts.hostname and parts.port != 0:
                 return cls(text)
         except ValueError:
             pass
@@ -46,6 +48,7 @@ class WebhookAddress(HttpAddress):
 class AlertmanagerAddress(HttpAddress):
     schemes: ClassVar = {"alertmanager": "http", "alertmanager+https": "https"}
     form = "alertmanager[+https]://[USER:PASSWORD@]HOST:PORT[/PREFIX]"
+    forbidden = " ?#"  # the API's paths are appended
 
 
 Address = KafkaAddress | Path | WebhookAddress | AlertmanagerAddress
@@ -57,7 +60,3 @@ def parse_pager(text: str) -> WebhookAddress | AlertmanagerAddress | None:
     if scheme in WebhookAddress.schemes:
         return WebhookAddress.parse(text)
     return AlertmanagerAddress.parse(text) if scheme in AlertmanagerAddress.schemes else None
-
-
-def _is_one_word(text: str) -> bool:
-    return text.isprintable() and " " not in text

@@ -25,22 +25,21 @@ class Message(msgspec.Struct):
     kind: Literal["fault", "incident", "sensor"]
     status: Literal["firing", "resolved"]
     network: str
-    time: str
     summary: str
+    onset_us: int
+    body: str  # on one line
     sensor: str | None = None
     withdrawn: bool = False
     duration_s: Annotated[float, Meta(ge=0, le=1e10)] | None = None
     resolved_by: Literal["operator"] | None = None
-    body: str = ""
-    onset_us: int = 0
 
     @staticmethod
-    def parse(body: bytes | str) -> Message:
+    def parse(body: bytes) -> Message:
         """Raises ValueError for what is no alert."""
         try:
-            fields = msgspec.json.decode(body)
-            message = msgspec.convert(fields, Message)
-            message.body, message.onset_us = encode(fields), parse_time(message.time, None)
+            fields = msgspec.json.decode(body, type=dict)
+            derived = {"body": encode(fields), "onset_us": parse_time(fields.get("time"), None)}
+            message = msgspec.convert(fields | derived, Message)
             format_time(message.ended_us)
         except (msgspec.DecodeError, Unusable, OverflowError, RecursionError) as error:
             raise ValueError(str(error)) from None

@@ -10,7 +10,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
@@ -116,15 +116,19 @@ class Database:
     def close(self) -> None:
         """A thread that still has a connection closes it when it is done."""
         self._closed = True
-        idle, self._idle = self._idle, []
-        for db in idle:
-            db.close()
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
 
     def _connect(self) -> Connection:
         db = sqlite3.connect(
             self.path, BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False, factory=Connection
         )
-        db.execute("PRAGMA synchronous = FULL")
+        try:
+            db.execute("PRAGMA synchronous = FULL")
+        except sqlite3.Error:
+            db.close()
+            raise
         return db
 
     def _prepare(self, db: Connection) -> None:

@@ -10,7 +10,7 @@ from typing import Self
 
 from nodewake.connectors.alerts.actions import Action
 from nodewake.connectors.alerts.addresses import Address, AlertmanagerAddress, WebhookAddress
-from nodewake.connectors.alerts.alertmanager import Alertmanager
+from nodewake.connectors.alerts.alertmanager.channel import Alertmanager
 from nodewake.connectors.alerts.channel import Channel
 from nodewake.connectors.alerts.clerk import Clerk
 from nodewake.connectors.alerts.courier import Courier

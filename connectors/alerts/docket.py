@@ -29,7 +29,8 @@ class Docket:
     def receive(self, messages: Sequence[Message]) -> None:
         cases = self._load([message.id for message in messages])
         pruned = were_pruned(self._db, [message.id for message in messages if message.id not in cases])
-        logs = [name for name, to in self._routes.items() if not (to.operators_only or _pages(to))]
+        pagers = self._to(HttpAddress)
+        logs = [name for name, to in self._routes.items() if not to.operators_only and name not in pagers]
         for message in messages:
             self._post(logs, message, message.body)
             if message.id in pruned:
@@ -125,10 +126,6 @@ class Docket:
     def _load(self, ids: Sequence[str]) -> dict[str, Case]:
         found = (self.select(f"alerts WHERE id IN {marks(batch)}", *batch) for batch in batches(ids))
         return {case.id: case for cases in found for case in cases}
-
-
-def _pages(route: Route) -> bool:
-    return isinstance(route.address, HttpAddress)
 
 
 def _concerned(cases: list[Case], action: actions.Action) -> list[Case]:

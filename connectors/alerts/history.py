@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 from nodewake.connectors.alerts.case import STILL_OPEN, Case, Record
@@ -70,10 +71,11 @@ class History:
 
     def each(self, filter: Filter) -> Iterator[Record]:
         """As `find`, but all of them, and with `log`. Nothing is held between two records."""
-        for case in self.cases(filter):
+        for case in chain.from_iterable(self.batches(filter)):
             yield _without(case.record(wall_clock_us(), filter.at_us), "evidence")
 
-    def cases(self, filter: Filter) -> Iterator[Case]:
+    def batches(self, filter: Filter) -> Iterator[list[Case]]:
+        """Each is read as it is asked for."""
         onset_us, id = STILL_OPEN, ""
         while True:
             source, values = _matching(filter, onset_us)
@@ -81,7 +83,7 @@ class History:
             if not (cases := self._select(rest, *values, onset_us, id)):
                 return
             onset_us, id = cases[-1].onset_us, cases[-1].id
-            yield from cases
+            yield cases
 
     def _select(self, source: str, *values: object) -> list[Case]:
         with self._database.reading() as db:

@@ -46,19 +46,23 @@ class Rounds:
         with self._database.reading() as db:
             query = "SELECT DISTINCT network FROM alerts INDEXED BY held WHERE held_since_us IS NOT NULL"
             networks = [network for (network,) in db.execute(query)]
-        quiet_s, now_us, more = time.monotonic() - QUIET_S, wall_clock_us(), False
+        quiet_s, more = time.monotonic() - QUIET_S, False
         stirring = [network for network, last_s in self._last_old_s.items() if last_s > quiet_s]
         # Old news of a current network means that the desk itself is behind, with every network.
-        behind = not all_read or self._started_s > quiet_s or any(map(self._is_current, stirring))
+        behind = not all_read or any(map(self._is_current, stirring))
         for network in networks:
             least_us = LONGEST_HOLD_US if behind or network in stirring else HOLD_US
-            held = "held WHERE network = ? AND held_since_us <= ? AND sensor"
             if self._is_current(network):
-                more |= self._for_each(Docket.page, f"{held} IS NOT ?", network, now_us - least_us, WHOLE_FEED)
+                more |= self._page_after(least_us, network, "sensor IS NOT ?")
             # A network whose whole feed has stopped never becomes current.
-            since_us = now_us - max(least_us, WHOLE_FEED_HOLD_US)
-            more |= self._for_each(Docket.page, f"{held} = ?", network, since_us, WHOLE_FEED)
+            more |= self._page_after(max(least_us, WHOLE_FEED_HOLD_US), network, "sensor = ?")
         return more
+
+    def _page_after(self, hold_us: int, network: str, of_whole_feed: str) -> bool:
+        if time.monotonic() - self._started_s < hold_us / US:  # while no desk ran, its end could not have come
+            return False
+        held = f"held WHERE network = ? AND held_since_us <= ? AND {of_whole_feed}"
+        return self._for_each(Docket.page, held, network, wall_clock_us() - hold_us, WHOLE_FEED)
 
     def _prune(self) -> bool:
         if self._keep_days is None or time.monotonic() < self._prune_at_s:

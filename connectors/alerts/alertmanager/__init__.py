@@ -1,0 +1,1 @@
+"""Prometheus's Alertmanager, through its API v2."""
