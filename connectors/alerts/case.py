@@ -99,8 +99,6 @@ class Case(msgspec.Struct, array_like=True):
     def resolution(self) -> str:
         """The message that says an operator has ended it."""
         fields = msgspec.json.decode(self.message)
-        if "duration_s" in fields:
-            fields["duration_s"] = max(self.ended_us - self.onset_us, 0) / US
         return encode(fields | {"revision": OPERATOR_REVISION, "status": "resolved", "resolved_by": "operator"})
 
     def record(self, now_us: int, at_us: int | None) -> Record:

@@ -87,9 +87,9 @@ class Docket:
             case.held_since_us = case.held_since_us or self._now_us
 
     def _adopt_resolution(self, case: Case, message: Message) -> None:
-        """An operator's resolution that comes from the topic. That of a fault does not say when it was."""
+        """An operator's resolution that comes from the topic. It does not say when it was made."""
         if not case.by_operator:
-            self._touch(case).end(min(message.ended_us, self._now_us))
+            self._touch(case).end(self._now_us)
             case.by_operator = True
             self._post(self._to(HttpAddress) if case.paged else [], case, message.body)
 

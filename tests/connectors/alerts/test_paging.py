@@ -96,9 +96,7 @@ def test_an_operators_resolution_reaches_every_route_and_is_final(open_desk, web
         desk.act([alert["id"]], Resolve())
         desk.take(later := make.revised(alert))
         _, resolution = paged(desk)
-    assert resolution["duration_s"] >= 10
-    final = {"revision": 1_000_000, "status": "resolved", "resolved_by": "operator"}
-    assert resolution == alert | final | {"duration_s": resolution["duration_s"]}
+    assert resolution == alert | {"revision": 1_000_000, "status": "resolved", "resolved_by": "operator"}
     assert [*map(json.loads, ours.read_text().splitlines())] == [resolution]
     assert [*map(json.loads, everything.read_text().splitlines())] == [alert, alert, old, resolution, later]
 
