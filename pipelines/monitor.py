@@ -8,6 +8,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.runner import PipelineRunner
 
 from nodewake.connectors.outputs.formats import NetworkForecasts
+from nodewake.connectors.outputs.samples import Samples
 from nodewake.connectors.outputs.sinks import Sink
 from nodewake.connectors.readings.rejects import Reject
 from nodewake.models.alerts import Alert
@@ -18,6 +19,7 @@ from nodewake.pipelines.transforms.faults import LocateFaults
 from nodewake.pipelines.transforms.forecasts import ForecastSensors
 from nodewake.pipelines.transforms.health import ExamineSensors
 from nodewake.pipelines.transforms.incidents import FindIncidents
+from nodewake.pipelines.transforms.samples import SampleSnapshots
 from nodewake.pipelines.transforms.sinks import WriteTo
 from nodewake.pipelines.transforms.snapshots import BuildSnapshots
 from nodewake.pipelines.transforms.sources import ReadReadings
@@ -29,6 +31,7 @@ class Sinks:
     forecasts: Sequence[Sink[NetworkForecasts]] = ()
     rejects: Sequence[Sink[list[Reject]]] = ()
     snapshots: Sequence[Sink[tuple[str, Snapshots]]] = ()
+    samples: Sequence[Sink[Samples]] = ()
 
 
 def monitor(networks: Sequence[Network], sinks: Sinks, runner: PipelineRunner) -> None:
@@ -48,4 +51,6 @@ def monitor(networks: Sequence[Network], sinks: Sinks, runner: PipelineRunner) -
     forecasted.forecasts | "Write forecasts" >> WriteTo(sinks.forecasts)
     rejects | "Write rejects" >> WriteTo(sinks.rejects)
     built.snapshots | "Write snapshots" >> WriteTo(sinks.snapshots)
+    if sinks.samples:
+        built.snapshots | SampleSnapshots(networks) | "Write samples" >> WriteTo(sinks.samples)
     pipeline.run(test_runner_api=False)

@@ -22,9 +22,9 @@ from nodewake.models.stream.snapshots import Layout
 from nodewake.models.stream.ticks import time_of
 
 SCHEMA_VERSION = 1
-_TIME, _NAME = pa.timestamp("us", "UTC"), pa.dictionary(pa.int32(), pa.string())
+TIME, NAME = pa.timestamp("us", "UTC"), pa.dictionary(pa.int32(), pa.string())
 FORECAST_SCHEMA = pa.schema(
-    {"network": _NAME, "sensor": _NAME, "issued": _TIME, "time": _TIME, "channel": _NAME}
+    {"network": NAME, "sensor": NAME, "issued": TIME, "time": TIME, "channel": NAME}
     | dict.fromkeys(("value", "low", "high"), pa.float32())
 )
 
@@ -47,8 +47,7 @@ class NetworkForecasts:
             return np.broadcast_to(values, forecasts.value.shape).ravel()
 
         def names(along_axis: tuple[str, ...], *shape: int) -> pa.Array:
-            index = np.arange(len(along_axis), dtype=np.int32).reshape(shape)
-            return pa.DictionaryArray.from_arrays(cells(index), pa.array(along_axis, pa.string()), safe=False)
+            return as_names(cells(np.arange(len(along_axis), dtype=np.int32).reshape(shape)), along_axis)
 
         columns = [
             names((self.network,), 1),
@@ -60,6 +59,10 @@ class NetworkForecasts:
         ]
         about = {"schema_version": str(SCHEMA_VERSION), "model": self.model}
         return pa.table(columns, schema=FORECAST_SCHEMA.with_metadata(about))
+
+
+def as_names(index: Ints, names: tuple[str, ...]) -> pa.Array:
+    return pa.DictionaryArray.from_arrays(index.astype(np.int32, copy=False), pa.array(names, pa.string()), safe=False)
 
 
 Output = Alert | NetworkForecasts | list[Reject]

@@ -10,7 +10,8 @@ import pyarrow.parquet as pq
 
 from nodewake.connectors.kafka.address import KafkaAddress
 from nodewake.connectors.kafka.sink import TopicWriter
-from nodewake.connectors.outputs.formats import FORECAST_SCHEMA, NetworkForecasts, Output, json_messages
+from nodewake.connectors.outputs.formats import NetworkForecasts, Output, json_messages
+from nodewake.connectors.outputs.samples import Samples
 from nodewake.connectors.readings import ipc
 from nodewake.models.errors import InputError
 
@@ -35,11 +36,17 @@ class Sink(Protocol[Written]):
 class Callback(Sink[Written]):
     """Hands each output to a function in this process."""
 
-    def __init__(self, function: Callable[[Written], None]) -> None:
-        self.function = function
+    def __init__(self, function: Callable[[Written], None], flush: Callable[[], None] = lambda: None) -> None:
+        self._function, self._flush = function, flush
 
     def write(self, output: Written) -> None:
-        self.function(output)
+        self._function(output)
+
+    def flush(self) -> None:
+        self._flush()
+
+    def __getstate__(self) -> None:
+        """Beam pickles a sink just to see that it can, and would copy all that the function holds."""
 
 
 class KafkaSink:
@@ -49,8 +56,8 @@ class KafkaSink:
     def open(self) -> None:
         self._writer = TopicWriter(self.address)
 
-    def write(self, output: Output) -> None:
-        if self.address.arrow and isinstance(output, NetworkForecasts):
+    def write(self, output: Output | Samples) -> None:
+        if isinstance(output, Samples) or (self.address.arrow and isinstance(output, NetworkForecasts)):
             bodies = ipc.write(output.table(), self._writer.max_message_bytes)
             self._writer.send((output.network, body) for body in bodies)
         else:
@@ -91,22 +98,22 @@ class JsonLinesSink:
 
 
 class ParquetSink:
-    """Forecasts as one table, which can be read once the sink is closed."""
+    """Forecasts or snapshots as one table, which can be read once the sink is closed."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, schema: pa.Schema) -> None:
+        self.path, self.schema = path, schema
 
     def open(self) -> None:
         # Without Arrow's own schema in the file, the names read back as plain text.
         names = ["network", "sensor", "issued", "time", "channel"]
         # Every row group has every sensor, so only the times' statistics let a reader skip one.
         self._writer = pq.ParquetWriter(
-            self.path, FORECAST_SCHEMA, store_schema=False, use_dictionary=names, write_statistics=["issued", "time"]
+            self.path, self.schema, store_schema=False, use_dictionary=names, write_statistics=["issued", "time"]
         )
         self._tables: list[pa.Table] = []
         self._rows = 0
 
-    def write(self, output: NetworkForecasts) -> None:
+    def write(self, output: NetworkForecasts | Samples) -> None:
         self._tables.append(output.table())
         self._rows += len(self._tables[-1])
         if self._rows >= ROWS_PER_GROUP:

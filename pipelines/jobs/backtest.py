@@ -86,13 +86,6 @@ def _read_truth(recording: Recording, entrants: Entrants, timing: TimingSettings
     return truth, rejects
 
 
-class _Uncopied(Callback[NetworkForecasts]):
-    """Beam pickles a sink just to see that it can, which for this one would bring the whole recording into memory."""
-
-    def __getstate__(self) -> None:
-        return None
-
-
 def _score(contest: Contest, model: str, network: Network) -> None:
     rejects = RejectTally()
     with progress_bar() as bar:
@@ -102,6 +95,6 @@ def _score(contest: Contest, model: str, network: Network) -> None:
             contest.add(model, output.forecasts)
             bar.advance(task, int(contest.truth.find(output.forecasts.issued)[1].sum()))
 
-        monitor([network], Sinks(forecasts=[_Uncopied(add)], rejects=[Callback(rejects.add)]), EmbeddedRunner())
+        monitor([network], Sinks(forecasts=[Callback(add)], rejects=[Callback(rejects.add)]), EmbeddedRunner())
     if model not in contest.models or (contest.models[model].overall.count != contest.judged).any():
         raise InputError(f"{model} cannot use all the readings that the other models can. {rejects}".strip())
