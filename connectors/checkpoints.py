@@ -38,14 +38,17 @@ class StateFolder:
     def file(self) -> Path:
         return self.path / "checkpoint.msgpack"
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
+    def create(self) -> None:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            lock = (self.path / "lock").open("w")
+            (self.path / "lock").touch()
         except OSError as error:
             raise InputError(f"Cannot use {self.path} as the state folder: {error.strerror}.") from None
-        with lock:
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        self.create()
+        with (self.path / "lock").open("w") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:

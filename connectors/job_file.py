@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import tomllib
 from collections import Counter
 from fractions import Fraction
@@ -26,6 +25,7 @@ from nodewake.connectors.alerts.addresses import Address, parse_pager
 from nodewake.connectors.files.blame import blaming
 from nodewake.connectors.forecast.device_name import check_device
 from nodewake.connectors.kafka.address import KafkaAddress
+from nodewake.connectors.listener import DEFAULT_HTTP, parse_http
 from nodewake.connectors.readings.times import check_zone
 from nodewake.models.errors import InputError, suggestion
 from nodewake.models.stream.periods import parse_tick
@@ -66,16 +66,17 @@ def _destination(value: object, info: ValidationInfo) -> KafkaAddress | Path:
     raise ValueError(f"only alerts can go to {address}. Give kafka://HOST:PORT/TOPIC or a file that ends in .jsonl")
 
 
-def _host_and_port(value: object) -> tuple[str, int]:
-    match = re.fullmatch(r"\[?([\w.:-]+?)\]?:(\d{1,5})", _text(value))
-    if not match or int(match[2]) > 65535:
-        raise ValueError(f"{value} is not of the form HOST:PORT")
-    return match[1], int(match[2])
+def _http(value: object) -> tuple[str, int]:
+    try:
+        return parse_http(_text(value))
+    except InputError as error:
+        raise ValueError(error) from None
 
 
 OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 RelativePath = Annotated[Path, PlainValidator(_path)]
 Destinations = Annotated[list[Annotated[KafkaAddress | Path, PlainValidator(_destination)]], OneOrMore]
+Topic = Annotated[KafkaAddress, PlainValidator(lambda value: KafkaAddress.parse(_text(value)))]
 Seconds = Annotated[float, Field(ge=0, le=1e9, strict=True)]
 
 
@@ -94,10 +95,11 @@ class _Section(BaseModel):
 
 class NetworkSection(_Section):
     name: str
-    readings: Annotated[KafkaAddress, PlainValidator(lambda value: KafkaAddress.parse(_text(value)))]
+    readings: Topic
     model: Annotated[list[RelativePath], OneOrMore] = []
     grid: Annotated[str, PlainValidator(_grid)] | None = None
     sensors: RelativePath | None = None
+    coordinates: RelativePath | None = None
     timezone: Annotated[str, AfterValidator(cache(check_zone))] | None = None
     tick_s: Annotated[Fraction, PlainValidator(lambda value: parse_tick(str(value)))] | None = None
     lateness_s: Seconds | None = None
@@ -117,11 +119,13 @@ class OutputSection(_Section):
     alerts: Annotated[list[Annotated[Address, PlainValidator(_alerts_destination)]], OneOrMore] = []
     forecasts: Destinations = []
     rejects: Destinations = []
+    snapshots: Annotated[list[Topic], OneOrMore] = []
 
 
 class JobFile(_Section):
     state: RelativePath = Field("state", validate_default=True)
-    http: Annotated[tuple[str, int], PlainValidator(_host_and_port)] = ("127.0.0.1", 8470)
+    http: Annotated[tuple[str, int], PlainValidator(_http)] = DEFAULT_HTTP
+    token_file: RelativePath | None = None
     device: Annotated[str, AfterValidator(check_device)] = "auto"
     history_days: Annotated[float, Field(gt=0, le=36_500, strict=True)] = 90
     network: Annotated[list[NetworkSection], OneOrMore, Field(min_length=1)]
@@ -136,7 +140,7 @@ class JobFile(_Section):
                 raise ValueError(f"two networks are named {network.name}")
             if zones.setdefault(str(network.readings), network.timezone) != network.timezone:
                 raise ValueError(f"the networks that share {network.readings} must have the same timezone")
-        for destination in (*self.output.alerts, *self.output.forecasts, *self.output.rejects):
+        for destination in (*self.output.alerts, *self.output.forecasts, *self.output.rejects, *self.output.snapshots):
             if str(destination) in zones:
                 raise ValueError(f"{destination} is both read and written")
         for destination in (*self.output.alerts, *self.output.rejects):

@@ -9,9 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from nodewake.connectors.grids.demo import simulate_pmus, write_demo_grid
+from nodewake.connectors.readings.pacing import paced
 from nodewake.connectors.readings.records import OFFSET, PARTITION, for_export
 from nodewake.connectors.readings.sources import Delivery, Position, Source
 from nodewake.connectors.readings.times import format_time
@@ -21,11 +23,13 @@ from nodewake.models.faults.synthetic.simulation import TrueEvent
 from nodewake.models.forecast import roads
 from nodewake.models.stream.readings import Progress
 from nodewake.models.stream.snapshots import Layout
-from nodewake.models.stream.ticks import time_of
+from nodewake.models.stream.ticks import US, time_of
 
 HISTORY_DAYS = 21.25  # so that the live readings start just before a morning's rush
 SAMPLE_START_S = 1_772_323_200  # 1 March 2026
 SAMPLE_EVENTS = 12
+WARM_DAYS = 1 + 1 / 24
+FAILING_SENSOR, FAILED_FOR_S = "west-10", 7200
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,10 @@ class Sample:
         return self.folder / "edges.csv"
 
     @property
+    def coordinates(self) -> Path:
+        return self.folder / "coordinates.csv"
+
+    @property
     def history(self) -> Path:
         return self.folder / "history.parquet"
 
@@ -73,16 +81,37 @@ class Sample:
         network = roads.simulate_roads(1)
         ends = (np.take(network.sensors, end) for end in (network.graph.source, network.graph.target))
         _write_csv(self.edges, [("from", "to"), *zip(*ends, strict=True)])
+        _write_csv(
+            self.coordinates, [("sensor", "x", "y"), *zip(network.sensors, *network.position.T.round(3), strict=True)]
+        )
         pq.write_table(for_export(speeds(0, HISTORY_DAYS)), self.history)
         pq.write_table(for_export(speeds(HISTORY_DAYS, 1)), self.folder / "live.parquet")
 
-    def phasors(self, start_s: int) -> Iterator[tuple[pa.Table, int, TrueEvent]]:
-        """Five seconds of records at a time, without end, each with the onset and the truth of its event."""
+    def phasors(self, start_s: int, piece_s: int = 5) -> Iterator[tuple[pa.Table, int, TrueEvent]]:
+        """Some seconds of records at a time, without end, each with the onset and the truth of its event."""
         first_tick = int(start_s / simulation.TICK_S)
-        for piece in simulate_pmus(self.grid, self.sensors, seed=0):
+        for piece in simulate_pmus(self.grid, self.sensors, seed=0, piece_frames=int(piece_s / simulation.TICK_S)):
             time_us = time_of(first_tick + piece.first_frame + np.arange(len(piece.values)), simulation.TICK_S)
             onset_us = int(time_us[piece.event.frame - piece.first_frame])
             yield _records(piece.layout, time_us, piece.values), onset_us, piece.event
+
+
+class LiveRoads:
+    """A day of traffic at once, so that there is a past to show, and then the next morning's rush, sped up."""
+
+    def __init__(self, speed: float, seconds: float) -> None:
+        records = speeds(HISTORY_DAYS, WARM_DAYS + min(0.1 + seconds * speed / 86400, 300))
+        self.start_us = records["time"][0].as_py() + round(WARM_DAYS * 86400) * US
+        failed = (pc.field("sensor") == FAILING_SENSOR) & (pc.field("time") > self.start_us - FAILED_FOR_S * US)
+        self._records, self._speed, self._started_s = records.filter(~failed), speed, time.monotonic()
+
+    def clock_s(self) -> float:
+        return float(self.start_us / US + (time.monotonic() - self._started_s) * self._speed)
+
+    def tables(self) -> Iterator[pa.Table]:
+        yield self._records.filter(pc.field("time") < self.start_us)
+        self._started_s = time.monotonic()
+        yield from paced([self._records.filter(pc.field("time") >= self.start_us)], self._speed)
 
 
 def speeds(first_day: float, days: float) -> pa.Table:

@@ -1,49 +1,109 @@
-"""A job's HTTP endpoints."""
+"""The web server: health checks and metrics, behind a guard that also covers whatever is added to it."""
 
+import errno
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from threading import Thread
 
 import uvicorn
-from fastapi import FastAPI, Response
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from nodewake.connectors.listener import Listener
 from nodewake.models.errors import InputError
 
+HEALTH_CHECKS = ("/healthz", "/readyz")
+HEADERS = {
+    # plotly.js styles its charts inline.
+    "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; base-uri 'none'; "
+    "form-action 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "private, no-cache",
+}
 
-def create_app(problems: Callable[[], list[str]]) -> FastAPI:
+
+@dataclass(frozen=True)
+class _Guard:
+    app: ASGIApp
+    listener: Listener
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(HEADERS)
+            await send(message)
+
+        headers, app = Headers(scope=scope), self.app
+        if refusal := self.listener.refusal(headers.get("host", ""), headers.get("origin")):
+            app = JSONResponse({"detail": refusal}, 403)
+        elif scope["path"] not in HEALTH_CHECKS and not self.listener.knows(headers.get("authorization", "")):
+            challenge = {"WWW-Authenticate": 'Basic realm="Nodewake"'}
+            app = JSONResponse({"detail": "Give the token as the password, under any user name."}, 401, challenge)
+        await app(scope, receive, send_with_headers)
+
+
+def create_app(listener: Listener, problems: Callable[[], list[str]]) -> FastAPI:
     app = FastAPI(openapi_url=None)
+    app.add_middleware(_Guard, listener=listener)
 
     @app.get("/healthz")
     def healthz() -> dict[str, bool]:
         return {"alive": True}
 
     @app.get("/readyz")
-    def readyz() -> Response:
+    def readyz(request: Request) -> Response:
         found = problems()
-        return JSONResponse({"ready": not found, "problems": found}, status_code=503 if found else 200)
+        told = {"problems": found} if listener.knows(request.headers.get("authorization", "")) else {}
+        return JSONResponse({"ready": not found, **told}, status_code=503 if found else 200)
 
     @app.get("/metrics")
     def metrics() -> Response:
         return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
 
+    @app.exception_handler(InputError)
+    def refuse(_: Request, error: InputError) -> Response:
+        return JSONResponse({"detail": str(error)}, 400)
+
+    @app.exception_handler(RequestValidationError)
+    def refuse_parameter(_: Request, error: RequestValidationError) -> Response:
+        first = error.errors()[0]
+        return JSONResponse({"detail": f"{first['loc'][-1]}: {first['msg']}."}, 400)
+
     return app
 
 
 @contextmanager
-def serving(app: FastAPI, host: str, port: int) -> Iterator[str]:
+def serving(app: FastAPI, listener: Listener) -> Iterator[str]:
     """Serves from a thread while the block runs, and gives the address."""
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise InputError(f"Cannot listen on {host}:{port}: {error.strerror}. Set http in the job file.") from None
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1))
-    thread = Thread(target=server.run, args=([listener],), daemon=True)
+    bound = _bind(listener.host, listener.port, listener.spare_ports)
+    config = uvicorn.Config(
+        app, log_config=None, access_log=False, lifespan="off", ws="none", timeout_graceful_shutdown=1
+    )
+    server = uvicorn.Server(config)
+    thread = Thread(target=server.run, args=([bound],), daemon=True)
     thread.start()
+    host = socket.gethostname() if listener.host in ("0.0.0.0", "::") else listener.host
     try:
-        yield f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        yield f"http://{f'[{host}]' if ':' in host else host}:{bound.getsockname()[1]}"
     finally:
         server.should_exit = True
         thread.join()
+
+
+def _bind(host: str, port: int, spare_ports: int) -> socket.socket:
+    try:
+        bound = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        if spare_ports and error.errno == errno.EADDRINUSE and port < 65535:
+            return _bind(host, port + 1, spare_ports - 1)
+        raise InputError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another http address.") from None
+    # asyncio does this only for sockets that name their protocol. Without it, each answer waits 40 ms for an ACK.
+    bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return bound

@@ -9,15 +9,17 @@ import typer
 from typer import Argument, Option
 
 from nodewake.connectors.kafka.address import KafkaAddress
+from nodewake.connectors.listener import Listener
 from nodewake.models.errors import InputError
-from nodewake.pipelines.commands import backtest, sensors, train
-from nodewake.pipelines.commands.checks import check_paths
+from nodewake.pipelines.commands import backtest, dashboard, sensors, train
+from nodewake.pipelines.commands.checks import check_paths, checked_job
 from nodewake.pipelines.commands.options import (
     GRID,
     SENSORS,
     Channel,
     Device,
     Files,
+    Http,
     MaxGap,
     Name,
     Tick,
@@ -37,6 +39,7 @@ app = typer.Typer(
 app.add_typer(train.app, name="train")
 app.add_typer(sensors.app, name="sensors")
 app.command()(backtest.backtest)
+app.command()(dashboard.dashboard)
 
 
 @app.command()
@@ -45,14 +48,16 @@ def demo(
     seconds: Annotated[
         float | None, Option(callback=positive, help="How long to watch: an hour in a terminal, or else 20 seconds.")
     ] = None,
+    http: Http = None,
 ) -> None:
-    """Watch a simulated grid and a simulated road network."""
+    """Watch a simulated grid and a simulated road network on the dashboard."""
     servers, _, prefix = (kafka or "").removeprefix("kafka://").partition("/")
     address = KafkaAddress.parse(f"kafka://{servers}/{prefix or 'nodewake-demo'}") if kafka else None
+    listener, attended = Listener.beside(http), sys.stdin.isatty() and sys.stdout.isatty()
     start_log()
     from nodewake.pipelines.jobs.demo import run_demo
 
-    run_demo(address, seconds or (3600 if sys.stdin.isatty() and sys.stdout.isatty() else 20))
+    run_demo(address, seconds or (3600 if attended else 20), listener, browse=attended)
 
 
 @app.command()
@@ -72,12 +77,16 @@ def sample(folder: Annotated[Path, Argument(help="Where to write them.")]) -> No
 @app.command()
 def replay(
     readings: Files,
-    out: Annotated[Path, Option(metavar="DIR", help="Gets alerts.jsonl, forecasts.parquet and rejects.jsonl.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Gets the alerts, forecasts, rejects and snapshots.")],
     model: Annotated[
         list[Path] | None, Option("--model", metavar="MODEL", help="A forecaster or a locator. Repeat it for both.")
     ] = None,
     grid: Annotated[str | None, GRID] = None,
     sensors: Annotated[Path | None, SENSORS] = None,
+    coordinates: Annotated[
+        Path | None,
+        Option(exists=True, dir_okay=False, metavar="FILE.csv", help="Where the dashboard draws each sensor or bus."),
+    ] = None,
     zone: Zone = None,
     channel: Channel = None,
     network: Name = None,
@@ -98,7 +107,7 @@ def replay(
     from nodewake.pipelines.jobs.replay import replay
 
     timing = TimingSettings(tick_s, max_gap_s=max_gap_s)
-    totals = replay(readings, models, out, timing, name=network, channel=channel, zone=zone)
+    totals = replay(readings, models, out, timing, name=network, channel=channel, zone=zone, coordinates=coordinates)
     made = f"{totals.forecasts:,} forecasts, {totals.alerts:,} alerts and {len(totals.rejects):,} rejects"
     results.print(f"{totals.snapshots:,} snapshots gave {made}, in {out}. {totals.rejects}".rstrip())
 
@@ -134,15 +143,12 @@ def run(
         raise InputError(f"This release runs jobs on its embedded engine only, not on {runner}. Leave out --runner.")
     if context.args:
         raise InputError(f"The embedded engine takes no options, and was given {context.args[0]}.")
-    from nodewake.connectors.job_file import read_job
-
-    job_file = read_job(job)
-    for network in job_file.network:
-        check_paths(network.model, network.grid, network.sensors)
+    job_file = checked_job(job)
+    listener = Listener.at(*job_file.http, job_file.token_file)
     start_log(timed=True)
     from nodewake.pipelines.jobs.run import run
 
-    run(job_file)
+    run(job_file, listener)
 
 
 def main() -> None:

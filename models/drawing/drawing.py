@@ -9,7 +9,7 @@ class Link:
     end: int
     name: str | None = None  # a grid branch's, as alerts give `line`
     length_m: float = 0.0
-    kind: str = "line"  # line, switch, transformer (regulators too), or road
+    kind: str = "line"  # line, switch, transformer, regulator, or road
     switch: str | None = None  # the name under which it reports `closed`
     open: bool = False  # in the grid model
     minor: bool = False  # a single- or two-phase lateral or a low-voltage service

@@ -15,6 +15,8 @@ from nodewake.models.drawing.survey import arrange
 from nodewake.models.faults.physics.grid import GROUND, LOW_VOLTAGE_V, PHASES, Branch, Grid, Kind
 from nodewake.models.faults.physics.probes import Sensor
 
+WINDINGS = ("transformer", "regulator")
+
 
 def draw_grid(grid: Grid, sensors: Sequence[Sensor], coordinates: Coordinates | None = None) -> Drawing:
     """`coordinates`, by bus, stand in for all of the grid model's own, whose unit may be another."""
@@ -58,7 +60,7 @@ def _links(grid: Grid, place: list[int]) -> tuple[Link, ...]:
             start, end, minor = place[buses[0]], place[bus], bool(lateral or service[bus] or service[buses[0]])
             link = Link(start, end, branch.name, float(branch.length_m), kind, branch.switch, branch.open, minor)
             if start != end:
-                at_bus[buses[0]] = at_bus[bus] = key = (buses[0], bus, None if kind == "transformer" else index)
+                at_bus[buses[0]] = at_bus[bus] = key = (buses[0], bus, None if kind in WINDINGS else index)
                 links.setdefault(key, link)
             elif branch.switch:
                 inner.append((bus, link))
@@ -71,7 +73,7 @@ def _links(grid: Grid, place: list[int]) -> tuple[Link, ...]:
 
 
 def _kind(branch: Branch) -> str:
-    if branch.kind in (Kind.LINE, Kind.SWITCH):
+    if branch.kind in (Kind.LINE, Kind.SWITCH, Kind.REGULATOR):
         return branch.kind.value
     # A series reactor or capacitor, unlike a transformer, carries nothing when both ends have the same voltage.
     own, across = branch.admittance[0, 0], branch.admittance[0, len(branch.nodes) // 2]
@@ -80,7 +82,7 @@ def _kind(branch: Branch) -> str:
 
 def _services(grid: Grid, joins: list[tuple[list[int], str]]) -> Bools:
     """[bus], at low voltage, as its loads tell without a load flow. A grid with no other lines has no services."""
-    ends = np.array([(buses[0], buses[-1]) for buses, kind in joins if kind != "transformer"], int).reshape(-1, 2)
+    ends = np.array([(buses[0], buses[-1]) for buses, kind in joins if kind not in WINDINGS], int).reshape(-1, 2)
     level = connected_components(adjacency(len(grid.buses), ends), directed=False)[1]
     loaded = grid.node_bus[grid.loads.nodes.max(axis=1)[grid.loads.rated_v < LOW_VOLTAGE_V]]
     low = np.isin(level, level[loaded])

@@ -1,11 +1,28 @@
 """What can be found wrong with a call at a glance, before a job's libraries take seconds to load."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from nodewake.connectors.files.blame import check_file
 from nodewake.connectors.files.staging import nearest_folder
 from nodewake.connectors.grids.names import check_grid
+
+if TYPE_CHECKING:
+    from nodewake.connectors.job_file import JobFile
+
+
+def checked_job(path: Path) -> JobFile:
+    from nodewake.connectors.job_file import read_job
+
+    job = read_job(path)
+    for network in job.network:
+        check_paths(network.model, network.grid, network.sensors)
+        if network.coordinates:
+            check_file(network.coordinates)
+    return job
 
 
 def check_paths(

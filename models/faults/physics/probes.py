@@ -67,6 +67,14 @@ class Probes:
     def is_current(self) -> Bools:
         return np.asarray(self.terminal != NO_TERMINAL)
 
+    def normal_v(self) -> dict[str, dict[str, float]]:
+        """The grid model's voltages, by sensor and then by the channel of their magnitudes."""
+        found: dict[str, dict[str, float]] = {sensor: {} for sensor in self.layout.sensors}
+        for cell, volts in zip(self.cell[~self.is_current], self.normal[~self.is_current].tolist(), strict=True):
+            sensor, channel = np.unravel_index(cell, self.layout.shape)
+            found[self.layout.sensors[sensor]][self.layout.channels[channel]] = volts
+        return found
+
     def values(self, phasor_pu: Complexes) -> Floats:
         """[time, sensor, channel], the readings that these phasors [time, probe] are sent as."""
         values = np.full((len(phasor_pu), *self.layout.shape), np.nan, np.float32)

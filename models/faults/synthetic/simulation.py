@@ -34,7 +34,7 @@ class TrueEvent:
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """Five seconds, with one event."""
+    """Some seconds, with one event."""
 
     layout: Layout
     first_frame: int
@@ -42,7 +42,7 @@ class Piece:
     event: TrueEvent
 
 
-def simulate(grid: Grid, sensors: Sequence[Sensor], seed: int) -> Iterator[Piece]:
+def simulate(grid: Grid, sensors: Sequence[Sensor], seed: int, piece_frames: int = PIECE_FRAMES) -> Iterator[Piece]:
     """Without end. The first event is a fault, and every fault is at a bus where a line ends."""
     random = np.random.default_rng(seed)
     labels = Labels(grid, sensors, random)
@@ -52,9 +52,9 @@ def simulate(grid: Grid, sensors: Sequence[Sensor], seed: int) -> Iterator[Piece
     # In turn, since a fault at one place again within half a minute would be a reclosure.
     faulty_sites = cycle(random.permutation(line_ends).tolist())
     for number in count():
-        frame, faulty = number * PIECE_FRAMES + np.arange(PIECE_FRAMES), (number + 1) % HARMLESS_EVERY
+        frame, faulty = number * piece_frames + np.arange(piece_frames), (number + 1) % HARMLESS_EVERY
         truth, during_pu = events.fault(circuit, next(faulty_sites), FAULT_OHM) if faulty else events.harmless(circuit)
-        phasor_pu = np.tile(probes.phasors_pu(circuit, circuit.voltage), (PIECE_FRAMES, 1))
+        phasor_pu = np.tile(probes.phasors_pu(circuit, circuit.voltage), (piece_frames, 1))
         phasor_pu[EVENT_FRAME : EVENT_FRAME + (FAULT_FRAMES if faulty else HARMLESS_FRAMES)] = during_pu
         event = TrueEvent(int(frame[EVENT_FRAME]), truth.kind, grid.buses[grid.bus_place[truth.bus]])
         if faulty:

@@ -47,7 +47,7 @@ def test_an_opendss_feeders_links(master):
         "sub": ("hv", "transformer", False, None),
         "choke": ("hv", "line", False, None),
         "l1": ("head", "line", False, None),
-        "reg": ("a", "transformer", False, None),
+        "reg": ("a", "regulator", False, None),
         "l2": ("ar", "line", False, None),
         "sw": ("b", "switch", False, "sw"),
         "l3": ("b2", "line", False, None),

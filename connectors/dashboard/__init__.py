@@ -1,0 +1,1 @@
+"""The control room's page, and the API behind it."""

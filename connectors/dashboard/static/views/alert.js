@@ -1,0 +1,130 @@
+// One alert: where it is, the evidence for it, and what has been done.
+
+import { networkLink } from "../condition.js";
+import { networkNamed, useAlerts, useDrawings } from "../data.js";
+import { h } from "../dom.js";
+import { about } from "../drawing/brush.js";
+import { fitChart, onsetChart } from "../drawing/evidence.js";
+import { gridLegend, gridMap } from "../drawing/grid.js";
+import { roadsMap } from "../drawing/roads.js";
+import { sensorChart } from "../drawing/series.js";
+import { busName, chance, count, moment, number } from "../format.js";
+import { go, link } from "../route.js";
+import { actions, log, place, proposeBus, whereFound } from "./actions.js";
+import { alertMark, empty, meter, panel, standing, zoneOf } from "./parts.js";
+
+const LISTED_CANDIDATES = 6;
+const FAULT_TYPES = { LG: "Phase to ground", LL: "Phase to phase", LLG: "Two phases to ground", LLL: "Three-phase" };
+
+export function alertView({ id }) {
+  const { value: alert, error } = useAlerts("alert", { id });
+  if (error)
+    return [
+      empty(error.message),
+      h("p.empty", h("a", { href: link("alerts", { state: "all", at: null }) }, "All alerts")),
+    ];
+  if (!alert) return null;
+  const network = networkNamed(alert.network);
+  const drawings = network && useDrawings(network);
+  const where = network ? h("a", { href: networkLink(network) }, network.name) : alert.network;
+  const ended = alert.ended && alert.status === "resolved" && ` · ended ${moment(alert.ended, zoneOf(alert))}`;
+  return [
+    h(
+      "header.heading.of-alert",
+      alertMark(alert),
+      h(
+        "div.words",
+        h("h1", alert.summary),
+        h(
+          "p.muted",
+          h("b.state", standing(alert)),
+          " · ",
+          where,
+          ` · ${moment(alert.time, zoneOf(alert), alert.kind === "fault" ? "exact" : "second")}`,
+          ended,
+        ),
+      ),
+      h("div.beside", actions([alert])),
+    ),
+    alert.kind === "fault" ? fault(alert, network, drawings?.grid) : finding(alert, network, drawings),
+  ];
+}
+
+function facts(entries) {
+  const known = Object.entries(entries).filter(([, value]) => value != null && value !== "");
+  return h(
+    "dl.facts",
+    known.map(([name, value]) => [h("dt", name), h("dd", value)]),
+  );
+}
+
+function fault(alert, network, drawing) {
+  const { candidates, evidence } = alert;
+  const pick = (place) => proposeBus(alert, drawing.places[place]);
+  const rest = candidates.slice(LISTED_CANDIDATES);
+  const bar = (name, probability) => h("div.bar", h("span", name), meter(probability), h("b", chance(probability)));
+  const measured = (letter) => evidence?.phasor.some((phasor) => phasor[0] === letter);
+  const explained = h("span.muted", "A dot in its ring is explained by this fault");
+  return [
+    h(
+      "div.split",
+      panel("map", [], drawing && gridMap(network, drawing, { fault: alert, close: true, pick }), gridLegend()),
+      panel(
+        "candidates",
+        ["Where it may be"],
+        candidates.length === 0 && empty("The readings cannot place it."),
+        candidates.slice(0, LISTED_CANDIDATES).map(({ bus, probability }) => bar(busName(bus), probability)),
+        rest.length > 0 &&
+          bar(
+            `${count(rest.length)} others`,
+            rest.reduce((sum, it) => sum + it.probability, 0),
+          ),
+        facts({
+          "Best fit": alert.bus && place(alert),
+          Type: `${FAULT_TYPES[alert.fault_type]}, ${alert.phases}`,
+          Resistance: `${number(alert.ohm)} Ω`,
+          Model: alert.model,
+        }),
+      ),
+    ),
+    h(
+      "div.halves",
+      evidence &&
+        panel("chart", ["Around the onset", h("span.muted", "At the sensors that sagged most")], onsetChart(evidence)),
+      measured("v") && panel("chart", ["Measured against explained", explained], fitChart(evidence, "v")),
+      measured("i") && panel("chart", ["Currents, measured against explained", explained], fitChart(evidence, "i")),
+    ),
+    h("div.halves", drawing && whereFound(alert, drawing), log(alert)),
+  ];
+}
+
+function finding(alert, network, drawings) {
+  const { sensor, sensors = [] } = alert;
+  const forecast = drawings?.forecast;
+  const channel = [alert.channel, ...(alert.channels ?? [])].find((it) => forecast?.channels.includes(it));
+  const isForecast = forecast && about(forecast.drawing).index.has(sensor);
+  const pick = (place) => go("sensors", { network: network.name, sensor: forecast.drawing.places[place], channel });
+  const roads =
+    forecast && (isForecast || !drawings.grid) && roadsMap(network, forecast, { channel, chosen: sensor, pick });
+  const grid = drawings?.grid && { map: gridMap(network, drawings.grid, {}), legend: gridLegend() };
+  const { map, legend } = roads || grid || {};
+  const details = facts({
+    Sensor: sensor === "*" ? "The whole feed" : sensor,
+    Condition: alert.condition,
+    Channel: alert.channel ?? alert.channels.join(", "),
+    Reading: alert.kind === "incident" ? number(alert.value) : null,
+    Forecast: alert.kind === "incident" ? number(alert.expected) : null,
+    Reached: sensors.length > 1 ? sensors.slice(1, 40).join(", ") + (sensors.length > 40 ? ", …" : "") : null,
+    Model: alert.model,
+  });
+  const chart = isForecast && sensorChart(network, forecast, { sensor, channel, ahead: 1, onset: alert.time });
+  return h(
+    "div.split",
+    h(
+      "div.stack",
+      chart && panel("chart", [sensor, h("span.muted", "The orange line is the onset")], chart),
+      panel("map", [], map, legend),
+    ),
+    h("div.stack", panel("details", ["Details"], details), log(alert)),
+  );
+}

@@ -1,0 +1,117 @@
+// Roads and load: a map of the values now or ahead, one sensor's chart, and how good the forecasts have been.
+
+import { changed, networkNamed, state, use, useAlerts, useDrawings } from "../data.js";
+import { h } from "../dom.js";
+import { about } from "../drawing/brush.js";
+import { roadsMap } from "../drawing/roads.js";
+import { sensorChart } from "../drawing/series.js";
+import { count, moment, number, span } from "../format.js";
+import { adjust, route } from "../route.js";
+import { empty, meter, networkHeading, openAlerts, panel, select } from "./parts.js";
+
+const LISTED = 20;
+const SUGGESTED = 20;
+let typed = "";
+
+export function sensorsView(params) {
+  const network = networkNamed(params.network);
+  if (!network?.forecast) return empty(`No network named ${params.network} is forecast.`);
+  const forecast = useDrawings(network)?.forecast;
+  if (!forecast) return networkHeading(network, "sensors");
+  const { channels, horizon, tick_s, drawing } = forecast;
+  const channel = channels.includes(params.channel) ? params.channel : channels[0];
+  const ahead = Math.min(Math.max(parseInt(params.ahead) || 0, 0), horizon);
+  const judged = ahead || Math.ceil(horizon / 2); // The present has no forecast to judge.
+  const sensor = params.sensor ?? drawing.places[0];
+  const pick = (place) => adjust({ sensor: drawing.places[place] });
+  const { map, legend, time } = roadsMap(network, forecast, { channel, ahead, chosen: sensor, pick });
+  const lead = ahead ? `In ${span(ahead * tick_s)}` : "Now";
+  const oninput = ({ target }) => adjust({ ahead: target.valueAsNumber || null });
+  const slider = h("input", {
+    type: "range",
+    min: 0,
+    max: horizon,
+    value: ahead,
+    oninput,
+    "aria-label": "Horizon",
+    "aria-valuetext": lead,
+  });
+  const found = useAlerts("alerts", { network: network.name, state: "open", limit: LISTED }).value;
+  const channelChoice =
+    channels.length > 1 &&
+    select(
+      "Channel",
+      channel,
+      channels.map((it) => [it]),
+      (channel) => adjust({ channel }),
+    );
+  return [
+    networkHeading(network, "sensors", channelChoice, search(drawing, pick)),
+    h(
+      "div.split.tall",
+      h(
+        "div.stack",
+        panel(
+          "map",
+          [
+            lead,
+            h("span.muted", time && moment(time, network.zone)),
+            h("label.horizon", "Now", slider, span(horizon * tick_s)),
+          ],
+          map,
+          legend,
+        ),
+        panel("chart", [sensor], sensorChart(network, forecast, { sensor, channel, ahead: judged })),
+      ),
+      h("div.stack", liveError(network, channel, judged, tick_s), openAlerts(found, { network: network.name })),
+    ),
+  ];
+}
+
+function search(drawing, pick) {
+  const near = typed
+    ? drawing.places.filter((name) => name.toLowerCase().includes(typed.toLowerCase()))
+    : drawing.places;
+  const onchange = ({ target }) => {
+    const place = about(drawing).index.get(target.value) ?? about(drawing).index.get(near[0]);
+    if (place === undefined || !target.value) return;
+    pick(place);
+    document.querySelector("network-map").reveal(place);
+  };
+  const oninput = ({ target }) => ((typed = target.value), changed());
+  return [
+    h("input", {
+      type: "search",
+      list: "sensors",
+      placeholder: "Find a sensor",
+      "aria-label": "Find a sensor",
+      value: typed,
+      oninput,
+      onchange,
+    }),
+    h(
+      "datalist",
+      { id: "sensors" },
+      near.slice(0, SUGGESTED).map((name) => h("option", { value: name })),
+    ),
+  ];
+}
+
+function liveError(network, channel, ahead, tick_s) {
+  const versions = [network.version, state.overview.version].join();
+  const score = use("score", { network: network.name, channel }, { ahead, at: route.params.at }, versions).value;
+  const title = ["Live error", h("span.muted", `${span(ahead * tick_s)} ahead`)];
+  if (!score) return panel("error", title, empty(score === null ? "No forecast has come due yet." : ""));
+  const { model, last_value, readings } = score;
+  const bar = (name, error, tone) =>
+    h("div.bar", h("span", name), meter(error / (Math.max(model, last_value) || 1), tone), h("b", number(error)));
+  const change = last_value > 0 && Math.round(100 * (1 - model / last_value));
+  const verdict = change ? `${Math.abs(change)}% ${change > 0 ? "less" : "more"} error than the last value. ` : "";
+  return panel(
+    "error",
+    title,
+    bar("Forecast", model, "calm"),
+    bar("Last value", last_value, "plain"),
+    h("p.muted", h("b", verdict), `Mean absolute error of ${channel}, over the latest ${count(readings)} readings.`),
+  );
+}
