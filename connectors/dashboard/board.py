@@ -36,7 +36,7 @@ class Pane:
         if not (outlook := subject.outlook):
             return Pane(subject, None, clock_s)
         length = ticks_to_keep(outlook.layout, outlook.horizon, max_bytes)
-        return Pane(subject, Track(outlook.layout, outlook.horizon, length), clock_s)
+        return Pane(subject, Track.empty(outlook.layout, outlook.horizon, length), clock_s)
 
     def add_snapshots(self, snapshots: Snapshots) -> None:
         if self.track:

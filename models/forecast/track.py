@@ -1,5 +1,7 @@
 """A network's latest ticks: what was read, what had been forecast, and how far apart the two were."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
 
@@ -29,12 +31,16 @@ class Score:
     readings: int
 
 
-class _Ring:
+@dataclass(frozen=True)
+class Ring:
     """An array for each of the latest ticks. A tick may come twice, or in parts that are NaN elsewhere."""
 
-    def __init__(self, length: int, *shape: int) -> None:
-        self.tick = np.full(length, NEVER)
-        self.rows = np.empty((length, *shape), np.float32)
+    tick: Ints  # [slot]
+    rows: Floats  # [slot, …]
+
+    @staticmethod
+    def empty(length: int, *shape: int) -> Ring:
+        return Ring(np.full(length, NEVER), np.zeros((length, *shape), np.float32))
 
     def add(self, ticks: Ints, rows: Floats) -> None:
         length = len(self.tick)
@@ -53,21 +59,36 @@ class _Ring:
         return taken
 
 
+@dataclass(frozen=True)
 class Track:
-    def __init__(self, layout: Layout, horizon: int, length: int) -> None:
-        self.layout, self.length = layout, length
-        self.issued = np.full(layout.shape, NEVER)  # [sensor, channel], the tick of the latest forecast
-        self.latest = np.full((3, *layout.shape, horizon), np.nan, np.float32)  # its value, low and high
-        self._read, self._held = _Ring(length, *layout.shape), _Ring(length, *layout.shape)
-        self._forecast = _Ring(length, horizon, *layout.shape)
+    layout: Layout
+    read: Ring  # [sensor, channel], NaN where the tick had no new reading
+    held: Ring  # [sensor, channel], the latest reading
+    forecast: Ring  # [horizon, sensor, channel], by the tick of issue
+    issued: Ints  # [sensor, channel], the tick of the latest forecast
+    latest: Floats  # [3, sensor, channel, horizon], its value, low and high
+
+    @staticmethod
+    def empty(layout: Layout, horizon: int, length: int) -> Track:
+        shape = layout.shape
+        rings = Ring.empty(length, *shape), Ring.empty(length, *shape), Ring.empty(length, horizon, *shape)
+        return Track(layout, *rings, np.full(shape, NEVER), np.full((3, *shape, horizon), np.nan, np.float32))
+
+    @property
+    def length(self) -> int:
+        return len(self.read.tick)
+
+    @property
+    def horizon(self) -> int:
+        return int(self.latest.shape[-1])
 
     def add_snapshots(self, snapshots: Snapshots) -> None:
         own = snapshots[-self.length :].select(self.layout)
-        self._held.add(own.tick, own.value)
-        self._read.add(own.tick, np.where(own.fresh, own.value, np.nan))
+        self.held.add(own.tick, own.value)
+        self.read.add(own.tick, np.where(own.fresh, own.value, np.nan))
 
     def add_forecasts(self, forecasts: Forecasts) -> None:
-        self._forecast.add(forecasts.issued, np.moveaxis(forecasts.value, -1, 1))
+        self.forecast.add(forecasts.issued, np.moveaxis(forecasts.value, -1, 1))
         waiting = np.ones(self.layout.shape, bool)
         for row in reversed(range(len(forecasts.issued))):
             newer = waiting & ~np.isnan(forecasts.value[row, ..., 0]) & (self.issued <= forecasts.issued[row])
@@ -80,27 +101,27 @@ class Track:
     @property
     def ticks(self) -> Ints:
         """From the oldest snapshot that is kept to the newest, with those that were skipped."""
-        kept = self._held.tick[self._held.tick > max(NEVER, self._held.tick.max() - self.length)]
+        kept = self.held.tick[self.held.tick > max(NEVER, self.held.tick.max() - self.length)]
         return np.arange(kept.min(), kept.max() + 1) if len(kept) else kept
 
     def now(self, channel: int) -> Floats:
         """[sensor], the latest readings."""
-        newest = self._held.tick.max(keepdims=True)
-        now: Floats = self._held.take(np.where(newest == NEVER, 0, newest), slice(None), channel)[0]
+        newest = self.ticks[-1:] if self.held.tick.max() > NEVER else np.zeros(1, int)
+        now: Floats = self.held.take(newest, slice(None), channel)[0]
         return now
 
     def readings(self, ticks: Ints, sensor: int, channel: int) -> Floats:
-        return self._read.take(ticks, sensor, channel)
+        return self.read.take(ticks, sensor, channel)
 
     def forecasts_of(self, ticks: Ints, ahead: int, sensor: int, channel: int) -> Floats:
         """What was forecast for each tick, that many ticks before."""
-        return self._forecast.take(ticks - ahead, ahead - 1, sensor, channel)
+        return self.forecast.take(ticks - ahead, ahead - 1, sensor, channel)
 
     def score(self, ahead: int, channel: int, sensors: Bools) -> Score | None:
         """Of the forecasts that have come due, for the chosen sensors."""
         ticks, cells = self.ticks, (slice(None), channel)
-        guesses = [self._forecast.take(ticks - ahead, ahead - 1, *cells), self._held.take(ticks - ahead, *cells)]
-        errors = np.stack(guesses) - self._read.take(ticks, *cells)  # [guess, tick, sensor]
+        guesses = [self.forecast.take(ticks - ahead, ahead - 1, *cells), self.held.take(ticks - ahead, *cells)]
+        errors = np.stack(guesses) - self.read.take(ticks, *cells)  # [guess, tick, sensor]
         if self.layout.is_angle[channel]:
             errors = (errors + 180) % 360 - 180
         judged = np.isfinite(errors).all(axis=0) & sensors

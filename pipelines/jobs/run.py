@@ -10,6 +10,7 @@ from nodewake.connectors import monitoring
 from nodewake.connectors.alerts.addresses import Address
 from nodewake.connectors.alerts.desk import Route
 from nodewake.connectors.checkpoints import StateFolder
+from nodewake.connectors.dashboard.memory import bring_back, put_away
 from nodewake.connectors.dashboard.room import Room
 from nodewake.connectors.dashboard.site import open_site
 from nodewake.connectors.job_file import JobFile
@@ -22,6 +23,7 @@ from nodewake.pipelines.jobs.signals import stop_on_signal
 from nodewake.pipelines.monitor import Sinks, monitor
 
 log = logging.getLogger(__name__)
+BOARD = "charts.cache"
 
 
 def run(job: JobFile, listener: Listener) -> None:
@@ -43,12 +45,14 @@ def run(job: JobFile, listener: Listener) -> None:
             log.warning("Forecasts go only to the dashboard: the job file's [output] has no address for them.")
         folder = StateFolder(job.state)
         with folder.locked(), job_desk(job, routes, site, board.is_current) as desk, stop_on_signal() as stop:
+            bring_back(board, job.state / BOARD)
             # The libraries and models last as long as the job, and a collection that walked them would hold up alerts.
             gc.collect()
             gc.freeze()
             with site.showing(room := Room(board, desk, problems)):
                 log.info("The dashboard is at %s.", site.address)
                 monitor(networks, also_to(room, sinks), EmbeddedRunner(folder, stop))
+            put_away(board, job.state / BOARD)
     log.info("Stopped. The checkpoint is in %s.", job.state)
 
 

@@ -9,7 +9,7 @@ const SYMBOLS = ["circle", "square", "diamond"];
 const phaseOf = (phasor) => "abc".indexOf(phasor[1]);
 const phaseName = (phasor) => phasor.slice(1).toUpperCase().split("").join("–");
 const phaseColour = (colours, phasor) => [colours.calm, colours.alarm, colours.text][phaseOf(phasor)];
-const percent = { ticksuffix: "%", title: { text: "of the voltage before", standoff: 8 } };
+const percent = { ticksuffix: "%", nticks: 7, title: { text: "of the voltage before", standoff: 8 } };
 
 const chart = (label, scene) => h("data-chart", { scene: { colours, ...scene }, role: "img", "aria-label": label });
 export const onsetChart = (evidence) => chart("The voltages around the onset", { figure: onsetFigure, evidence });
@@ -22,7 +22,7 @@ function onsetFigure({ colours, evidence: { sensor, phasor, before, trace } }) {
     const [name, first] = [`Phase ${phaseName(phasor[probe])}`, !seen.has(phasor[probe])];
     seen.add(phasor[probe]);
     return {
-      ...{ name, legendgroup: name, legendrank: phaseOf(phasor[probe]), showlegend: first, opacity: first ? 1 : 0.45 },
+      ...{ name, legendgroup: name, legendrank: phaseOf(phasor[probe]), showlegend: first, opacity: 0.85 },
       x: trace.offset_s.map((seconds) => 1000 * seconds),
       y: trace.magnitude[row].map((volts) => (volts === null ? null : (100 * volts) / before[probe])),
       text: trace.magnitude[row].map((volts) => `${plain(sensor[probe])}: ${number(volts, 5)} V`),
@@ -58,15 +58,13 @@ function fitFigure({ colours, evidence, letter }, width) {
     hovertemplate: "%{text}<extra></extra>",
   });
   const size = sensors.length > 30 ? 4 : 7;
-  const data = [...Map.groupBy(probes, (probe) => phasor[probe])]
-    .sort()
-    .map(([name, own]) =>
-      marks(`Measured ${phaseName(name)}`, own, measured, {
-        size,
-        symbol: SYMBOLS[phaseOf(name)],
-        color: phaseColour(colours, name),
-      }),
-    );
+  const data = [...Map.groupBy(probes, (probe) => phasor[probe])].sort().map(([name, own]) =>
+    marks(`Measured ${phaseName(name)}`, own, measured, {
+      size,
+      symbol: SYMBOLS[phaseOf(name)],
+      color: phaseColour(colours, name),
+    }),
+  );
   data.push(marks("Explained", probes, explained, { size: 2.2 * size, symbol: "circle-open", color: colours.muted }));
   const tickvals = [...sensors.keys()].filter((index) => index % Math.ceil((18 * sensors.length) / width) === 0);
   const xaxis = { tickvals, ticktext: tickvals.map((index) => plain(sensors[index].slice(0, 24))), showgrid: false };

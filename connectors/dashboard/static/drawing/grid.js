@@ -115,13 +115,16 @@ function paint(context, view, { drawing, colours, fault, others, marks, closed, 
     else brush.shape("diamond", x[place], y[place], 1.1 * size, colours.calm, colours.panel, 1.5);
   }
 
-  candidates.slice(0, still ? 1 : NAMED_CANDIDATES).forEach(({ bus, probability }, rank) => {
+  const likely = candidates.filter(
+    (it, rank) => !rank || (!still && rank < NAMED_CANDIDATES && it.probability >= 0.01),
+  );
+  likely.forEach(({ bus, probability }, rank) => {
     const style = rank
       ? { colour: colours.alarm, gap: 10, weight: 600, size: 12 }
       : { colour: colours.panel, plate: colours.alarm, gap: still ? 10 : 15, weight: 700, size: still ? 11 : 13 };
     brush.label(index.get(bus), `${busName(bus)}  ${chance(probability)}`, style);
   });
   if (still || room < 24) return;
-  const named = new Set(candidates.slice(0, NAMED_CANDIDATES).map(({ bus }) => bus));
+  const named = new Set(likely.map(({ bus }) => bus));
   drawing.places.forEach((bus, place) => named.has(bus) || brush.label(place, bus, { gap: size + 2 }));
 }

@@ -11,7 +11,7 @@ const SHADES = 24;
 const MAX_MARKS = 2000;
 
 /** A low speed is what stands out, and a high value of anything else. */
-const lowIsGrave = (channel) => /speed/i.test(channel);
+export const lowIsGrave = (channel) => /speed/i.test(channel);
 
 /** The map, its legend, and the time of what it shows. */
 export function roadsMap(network, forecast, { channel = forecast.channels[0], ahead = 0, chosen, still, pick }) {
@@ -29,6 +29,7 @@ export function roadsMap(network, forecast, { channel = forecast.channels[0], ah
   const scale = h("i.ramp", { class: lowIsGrave(channel) && "reversed" });
   return {
     time,
+    values,
     map: h("network-map", { scene, role: "img", "aria-label": `The ${channel} at each sensor of ${network.name}` }),
     legend: h(
       "ul.legend",

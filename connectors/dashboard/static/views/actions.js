@@ -3,6 +3,7 @@
 import { act, changed, use } from "../data.js";
 import { h } from "../dom.js";
 import { busName, moment, number, span } from "../format.js";
+import { route } from "../route.js";
 import { panel, zoneOf } from "./parts.js";
 
 const SILENCES_MIN = [15, 60, 240, 1440, 10080];
@@ -10,6 +11,7 @@ const SILENCES_MIN = [15, 60, 240, 1440, 10080];
 /** Buttons for those of the alerts that are still open. */
 export function actions(alerts, done = () => {}) {
   const open = alerts.filter((alert) => alert.status === "firing");
+  const live = route.params.at ? [] : open; // What was open earlier in a replay may have ended since.
   const send = async (some, action, fields) =>
     (await act(
       some.map((alert) => alert.id),
@@ -19,7 +21,7 @@ export function actions(alerts, done = () => {}) {
   const button = (action, label, some, ask) =>
     some.length > 0 && h(`button.${action}`, { onclick: () => (!ask || confirm(ask)) && send(some, action) }, label);
   const onchange = ({ target }) => {
-    send(open, "silence", { minutes: Number(target.value) });
+    send(live, "silence", { minutes: Number(target.value) });
     target.value = "";
   };
   const fresh = open.filter((alert) => !alert.acknowledged);
@@ -27,14 +29,14 @@ export function actions(alerts, done = () => {}) {
   return h(
     "div.actions",
     button("acknowledge", "Acknowledge", fresh) || button("unacknowledge", "Undo acknowledgement", open),
-    open.length > 0 &&
+    live.length > 0 &&
       h("select", { "aria-label": "Silence", onchange }, h("option", { value: "" }, "Silence…"), spans),
     button(
       "unsilence",
       "End silence",
       open.filter((alert) => alert.silenced_until),
     ),
-    button("resolve", "Resolve", open, "Resolve? Every receiver is told, and it cannot be undone."),
+    button("resolve", "Resolve", live, "Resolve? Every receiver is told, and it cannot be undone."),
   );
 }
 
@@ -70,7 +72,7 @@ export function whereFound(alert, drawing) {
           h("b", place(confirmed)),
           h("button.quiet", { onclick: () => act([alert.id], "confirm", { bus: null }) }, "Take back"),
         )
-      : h("p.muted", "Record what the crew found, to refine the locator. Type the bus, or click it on the map."),
+      : h("p.muted", "What the crew found refines the locator. Type the bus, or click it."),
     form(
       "place",
       record,

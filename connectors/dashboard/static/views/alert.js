@@ -58,6 +58,8 @@ function facts(entries) {
   );
 }
 
+const traced = ({ sensor, trace }) => `At ${[...new Set(trace.probe.map((probe) => sensor[probe]))].join(", ")}`;
+
 function fault(alert, network, drawing) {
   const { candidates, evidence } = alert;
   const pick = (place) => proposeBus(alert, drawing.places[place]);
@@ -89,8 +91,7 @@ function fault(alert, network, drawing) {
     ),
     h(
       "div.halves",
-      evidence &&
-        panel("chart", ["Around the onset", h("span.muted", "At the sensors that sagged most")], onsetChart(evidence)),
+      evidence && panel("chart", ["Around the onset", h("span.muted", traced(evidence))], onsetChart(evidence)),
       measured("v") && panel("chart", ["Measured against explained", explained], fitChart(evidence, "v")),
       measured("i") && panel("chart", ["Currents, measured against explained", explained], fitChart(evidence, "i")),
     ),

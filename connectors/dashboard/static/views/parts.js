@@ -49,7 +49,7 @@ export function confidence({ candidates: [first] = [], withdrawn }) {
 
 export function standing(alert) {
   if (alert.withdrawn) return "Withdrawn";
-  if (alert.status === "resolved") return alert.resolved_by ? "Resolved by hand" : "Resolved";
+  if (alert.status === "resolved") return alert.resolved_by ? "Operator resolved" : "Resolved";
   if (alert.silenced_until) return `Silenced until ${clock(alert.silenced_until, zoneOf(alert)).minute}`;
   return alert.acknowledged ? "Acknowledged" : "Firing";
 }

@@ -3,7 +3,7 @@
 import { changed, networkNamed, state, use, useAlerts, useDrawings } from "../data.js";
 import { h } from "../dom.js";
 import { about } from "../drawing/brush.js";
-import { roadsMap } from "../drawing/roads.js";
+import { lowIsGrave, roadsMap } from "../drawing/roads.js";
 import { sensorChart } from "../drawing/series.js";
 import { count, moment, number, span } from "../format.js";
 import { adjust, route } from "../route.js";
@@ -11,6 +11,8 @@ import { empty, meter, networkHeading, openAlerts, panel, select } from "./parts
 
 const LISTED = 20;
 const SUGGESTED = 20;
+const RANKED = 12;
+const ranked = new WeakMap();
 let typed = "";
 
 export function sensorsView(params) {
@@ -24,7 +26,7 @@ export function sensorsView(params) {
   const judged = ahead || Math.ceil(horizon / 2); // The present has no forecast to judge.
   const sensor = params.sensor ?? drawing.places[0];
   const pick = (place) => adjust({ sensor: drawing.places[place] });
-  const { map, legend, time } = roadsMap(network, forecast, { channel, ahead, chosen: sensor, pick });
+  const { map, legend, time, values } = roadsMap(network, forecast, { channel, ahead, chosen: sensor, pick });
   const lead = ahead ? `In ${span(ahead * tick_s)}` : "Now";
   const oninput = ({ target }) => adjust({ ahead: target.valueAsNumber || null });
   const slider = h("input", {
@@ -63,7 +65,12 @@ export function sensorsView(params) {
         ),
         panel("chart", [sensor], sensorChart(network, forecast, { sensor, channel, ahead: judged })),
       ),
-      h("div.stack", liveError(network, channel, judged, tick_s), openAlerts(found, { network: network.name })),
+      h(
+        "div.stack",
+        liveError(network, channel, judged, tick_s),
+        openAlerts(found, { network: network.name }),
+        values && extremes(drawing, values, channel, lead, sensor, pick),
+      ),
     ),
   ];
 }
@@ -97,6 +104,22 @@ function search(drawing, pick) {
   ];
 }
 
+function extremes(drawing, values, channel, lead, chosen, pick) {
+  const sign = lowIsGrave(channel) ? 1 : -1;
+  if (!ranked.has(values)) {
+    const known = [...values.keys()].filter((place) => values[place] !== null);
+    ranked.set(values, known.sort((a, b) => sign * (values[a] - values[b])).slice(0, RANKED));
+  }
+  const row = (place) => {
+    const name = drawing.places[place];
+    const onclick = () => (pick(place), document.querySelector("network-map").reveal(place));
+    const props = { key: name, onclick, "aria-pressed": String(name === chosen) };
+    return h("button.rank", props, h("span", name), h("b", number(values[place])));
+  };
+  const title = `${sign > 0 ? "Lowest" : "Highest"} ${channel}`;
+  return panel("extremes", [title, h("span.muted", lead.toLowerCase())], h("div.scroll", ranked.get(values).map(row)));
+}
+
 function liveError(network, channel, ahead, tick_s) {
   const versions = [network.version, state.overview.version].join();
   const score = use("score", { network: network.name, channel }, { ahead, at: route.params.at }, versions).value;
@@ -104,7 +127,12 @@ function liveError(network, channel, ahead, tick_s) {
   if (!score) return panel("error", title, empty(score === null ? "No forecast has come due yet." : ""));
   const { model, last_value, readings } = score;
   const bar = (name, error, tone) =>
-    h("div.bar", h("span", name), meter(error / (Math.max(model, last_value) || 1), tone), h("b", number(error)));
+    h(
+      "div.bar",
+      h("span", name),
+      meter(error / (Math.max(model, last_value) || 1), tone),
+      h("b", error >= 100 ? number(error) : error.toPrecision(3)),
+    );
   const change = last_value > 0 && Math.round(100 * (1 - model / last_value));
   const verdict = change ? `${Math.abs(change)}% ${change > 0 ? "less" : "more"} error than the last value. ` : "";
   return panel(
