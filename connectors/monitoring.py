@@ -72,11 +72,6 @@ class Health:
             found = [(source, self._problem(source)) for source in sources]
         return [f"{source}: {problem}" for source, problem in found if problem]
 
-    def is_ready(self) -> bool:
-        """By the sources that have reported. While the job starts there are none."""
-        sources = list(self._problems)
-        return bool(sources) and not self.problems(sources)
-
     def _problem(self, source: str) -> str | None:
         accepted, rejected = (sum(count[column] for count in self._counts[source]) for column in (1, 2))
         if rejected > accepted and rejected >= MIN_REJECTS:
@@ -85,7 +80,6 @@ class Health:
 
 
 health = Health()
-READY.set_function(health.is_ready)
 
 
 class Watermark:

@@ -16,6 +16,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from nodewake.connectors.listener import Listener
+from nodewake.connectors.monitoring import READY
 from nodewake.models.errors import InputError
 
 HEALTH_CHECKS = ("/healthz", "/readyz")
@@ -52,6 +53,7 @@ class _Guard:
 def create_app(listener: Listener, problems: Callable[[], list[str]]) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.add_middleware(_Guard, listener=listener)
+    READY.set_function(lambda: not problems())
 
     @app.get("/healthz")
     def healthz() -> dict[str, bool]:

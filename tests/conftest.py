@@ -14,7 +14,7 @@ from kafka.errors import KafkaError
 
 from nodewake.connectors.kafka.address import KafkaAddress
 
-pytest_plugins = ["tests.receivers"]
+pytest_plugins = ["tests.browser", "tests.receivers"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 settings.load_profile("seeded")

@@ -73,6 +73,7 @@ class Case(msgspec.Struct, array_like=True):
     words: str = ""  # what a search looks through
     log: str = "[]"
     message: str = ""
+    firing_summary: str | None = None  # the last before it resolved, for a look back at that time
 
     @staticmethod
     def of(message: Message) -> Case:
@@ -87,6 +88,8 @@ class Case(msgspec.Struct, array_like=True):
     def describe(self, message: Message) -> None:
         notes = (entry["note"] for entry in msgspec.json.decode(self.log) if entry["note"])
         self.message, self.words = message.body, "\n".join([self.id, message.summary, *notes]).casefold()
+        if message.status == "firing":
+            self.firing_summary = message.summary
 
     def add_to_log(self, entry: Record) -> None:
         self.log = encode([*msgspec.json.decode(self.log), entry])
@@ -107,6 +110,7 @@ class Case(msgspec.Struct, array_like=True):
         fields: Record = msgspec.json.decode(self.message)
         return fields | {
             "status": "resolved" if over else "firing",
+            "summary": fields["summary"] if over else self.firing_summary or fields["summary"],
             "ended": format_time(self.ended_us) if over else None,
             "acknowledged": format_time(self.acknowledged_us) if self.acknowledged_us else None,
             "silenced_until": format_time(silent_until_us) if silent_until_us > now_us else None,

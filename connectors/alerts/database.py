@@ -33,7 +33,7 @@ INSERT INTO desk VALUES (lower(hex(randomblob(4))), 0);
 CREATE TABLE alerts (
     id TEXT PRIMARY KEY, network TEXT, kind TEXT, sensor TEXT, onset_us INTEGER, revision INTEGER, ended_us INTEGER,
     changed_us INTEGER, by_operator INTEGER, paged INTEGER, held_since_us INTEGER, acknowledged_us INTEGER,
-    silenced_until_us INTEGER, confirmed TEXT, words TEXT, log TEXT, message TEXT
+    silenced_until_us INTEGER, confirmed TEXT, words TEXT, log TEXT, message TEXT, firing_summary TEXT
 );
 -- These two hold all that a filter asks, so that no search reads the messages.
 CREATE INDEX by_onset ON alerts (onset_us DESC, id, network, kind, ended_us, words);

@@ -89,13 +89,13 @@ class Track:
 
     def add_forecasts(self, forecasts: Forecasts) -> None:
         self.forecast.add(forecasts.issued, np.moveaxis(forecasts.value, -1, 1))
-        waiting = np.ones(self.layout.shape, bool)
-        for row in reversed(range(len(forecasts.issued))):
-            newer = waiting & ~np.isnan(forecasts.value[row, ..., 0]) & (self.issued <= forecasts.issued[row])
-            for latest, given in zip(self.latest, (forecasts.value, forecasts.low, forecasts.high), strict=True):
-                np.copyto(latest, given[row], where=newer[..., None])
-            self.issued[newer] = forecasts.issued[row]
-            if not (waiting := waiting & ~newer).any():
+        for row, tick in reversed(list(enumerate(forecasts.issued.tolist()))):
+            given = ~np.isnan(forecasts.value[row]) & (self.issued <= tick)[..., None]
+            newer = given.any(axis=-1) & (self.issued < tick)
+            for latest, values in zip(self.latest, (forecasts.value, forecasts.low, forecasts.high), strict=True):
+                np.copyto(latest, values[row], where=given | newer[..., None])
+            self.issued[newer] = tick
+            if self.issued.min() >= tick:
                 break
 
     @property

@@ -8,6 +8,7 @@ def assert_it_told_the_story(output):
     assert "simulated" in output.splitlines()[0] + output.splitlines()[1]
     assert re.search(r"ALERT .* near bus (\S+), .*\(simulated: \w+ \w+ at bus \1,", output)
     assert "forecasts are" in output
+    assert "The dashboard is at http://127.0.0.1:" in output
     assert "with 0 rejects" in output
 
 

@@ -18,6 +18,12 @@ def test_the_wheel_holds_every_module_under_one_name_and_replays(sample, grid_op
     modules = {path.relative_to(ROOT) for package in PACKAGES for path in (ROOT / package).rglob("*.py")}
     assert {path.relative_to(site / "nodewake") for path in (site / "nodewake").rglob("*.py")} == modules
 
+    dashboard = [
+        *(ROOT / "connectors" / "dashboard" / "static").rglob("*.*"),
+        ROOT / "connectors/outputs/alert.schema.json",
+    ]
+    assert not [path for path in dashboard if not (site / "nodewake" / path.relative_to(ROOT)).exists()]
+
     replay = [site / "bin" / "nodewake", "replay", sample / "phasors.parquet", *grid_options, "--out", "out"]
     subprocess.run(replay, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}, check=True)
     assert (tmp_path / "out" / "alerts.jsonl").read_text() == (replayed / "feeder" / "alerts.jsonl").read_text()

@@ -9,6 +9,7 @@ FILES = {
     "unknown-key.toml": NETWORK + 'modle = "m"',
     "no-model.toml": NETWORK + 'model = "m"',
     "no-grid.toml": NETWORK + 'grid = "none.dss"\nsensors = "r.csv"',
+    "open.toml": 'http = "0.0.0.0:8470"\n' + NETWORK + 'grid = "case33bw"\nsensors = "r.csv"',
     "bad-device.toml": 'device = "gpu"\n' + NETWORK + 'model = "m"',
 }
 
@@ -33,6 +34,12 @@ FILES = {
         ("sample r.csv", "r.csv is a file"),
         ("feed r.csv --to localhost:9092", "is not an address"),
         ("demo --kafka localhost", "is not an address"),
+        ("demo --http 8470", "HOST:PORT"),
+        ("demo --http 0.0.0.0:8470", "needs a token"),
+        ("dashboard .", "has no replay.json"),
+        ("dashboard none", "none does not exist"),
+        ("dashboard no-model.toml", "m does not exist"),
+        ("run open.toml", "needs a token"),
         ("run none.toml", "none.toml does not exist"),
         ("run unknown-key.toml", "Did you mean model"),
         ("run no-model.toml", "m does not exist"),

@@ -11,7 +11,6 @@ from prometheus_client import REGISTRY
 
 from nodewake.connectors import stopwatch
 from nodewake.connectors.checkpoints import StateFolder
-from nodewake.connectors.monitoring import Health
 from nodewake.connectors.readings.messages import Message
 from nodewake.connectors.readings.sources import Delivery, Source
 from nodewake.models.stream.readings import Progress
@@ -110,15 +109,3 @@ def test_a_step_is_timed_without_the_steps_after_it(monkeypatch):
     assert metric("step_duration_seconds_sum", stage="decode") == 3
     buckets = [metric("step_duration_seconds_bucket", stage="decode", le=le) for le in ("1.0", "3.0", "+Inf")]
     assert buckets == [0, 1, 1]
-
-
-def test_a_job_is_ready_once_it_has_sources_and_none_has_a_problem():
-    health = Health()
-    assert not health.is_ready()
-    health.report_source("a", None)
-    assert health.is_ready()
-    health.report_source("b", "the broker does not answer")
-    assert not health.is_ready()
-    health.report_source("b", None)
-    health.count("a", accepted=1, rejected=9)
-    assert not health.is_ready()

@@ -11,6 +11,7 @@ import { switchTheme } from "./theme.js";
 
 const NAMED_NETWORKS = 3;
 const PLAY_MS = 300;
+const MAX_PLAYED_FRAMES = 2000;
 let playing = null;
 
 const networks = () => state.overview?.networks ?? [];
@@ -106,7 +107,9 @@ export function play() {
   if (playing) stop();
   else {
     if (!route.params.at) step(-Infinity);
-    playing = setInterval(() => step(1) || stop(), PLAY_MS);
+    const { first, last, step_s } = state.overview.replay;
+    const steps = Math.ceil((Date.parse(last) - Date.parse(first) + 1) / 1000 / step_s / MAX_PLAYED_FRAMES);
+    playing = setInterval(() => step(steps) || stop(), PLAY_MS);
   }
   changed();
 }

@@ -2,6 +2,7 @@
 
 const facts = new WeakMap();
 const MAX_LABELS = 250;
+const LARGE = 300;
 
 /** Where each name is, and the usual length of a link. */
 export function about(drawing) {
@@ -12,6 +13,12 @@ export function about(drawing) {
     facts.set(drawing, { index: new Map(places.map((name, place) => [name, place])), spacing });
   }
   return facts.get(drawing);
+}
+
+/** The places of these names, for a map to start around, if it is too large to show them well as a whole. */
+export function surroundings(drawing, names) {
+  const places = names.map((name) => about(drawing).index.get(name)).filter((place) => place >= 0);
+  return drawing.places.length > LARGE ? places.join() : null; // as text, which compares by value
 }
 
 export const within = (value, least, most) => Math.min(Math.max(value, least), most);

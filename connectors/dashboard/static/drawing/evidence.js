@@ -5,6 +5,7 @@ import { number } from "../format.js";
 import { colours } from "../theme.js";
 import { plain } from "./chart.js";
 
+const LONGEST_NAME = 14;
 const SYMBOLS = ["circle", "square", "diamond"];
 const phaseOf = (phasor) => "abc".indexOf(phasor[1]);
 const phaseName = (phasor) => phasor.slice(1).toUpperCase().split("").join("–");
@@ -66,7 +67,9 @@ function fitFigure({ colours, evidence, letter }, width) {
     }),
   );
   data.push(marks("Explained", probes, explained, { size: 2.2 * size, symbol: "circle-open", color: colours.muted }));
-  const tickvals = [...sensors.keys()].filter((index) => index % Math.ceil((18 * sensors.length) / width) === 0);
-  const xaxis = { tickvals, ticktext: tickvals.map((index) => plain(sensors[index].slice(0, 24))), showgrid: false };
+  const names = sensors.map((name) => (name.length > LONGEST_NAME ? `${name.slice(0, LONGEST_NAME - 1)}…` : name));
+  const namePx = 8 * Math.max(...names.map((name) => name.length)) + 16;
+  const tickvals = [...sensors.keys()].filter((index) => index % Math.ceil((namePx * sensors.length) / width) === 0);
+  const xaxis = { tickvals, ticktext: tickvals.map((index) => plain(names[index])), tickangle: 0, showgrid: false };
   return { data, hovermode: "closest", xaxis, yaxis: letter === "i" ? { ticksuffix: " A" } : percent };
 }

@@ -4,11 +4,10 @@ import { useAlerts, useReadings } from "../data.js";
 import { h } from "../dom.js";
 import { busName, chance } from "../format.js";
 import { colours, faded } from "../theme.js";
-import { about, Brush, within } from "./brush.js";
+import { about, Brush, surroundings, within } from "./brush.js";
 import "./map.js";
 
 const NAMED_CANDIDATES = 6;
-const fitted = new WeakMap();
 
 /** `fault` is lit by probability and the `others` are marked. With `close`, the map starts around it. */
 export function gridMap(network, drawing, { fault, others, still, close, pick }) {
@@ -25,15 +24,14 @@ export function gridMap(network, drawing, { fault, others, still, close, pick })
       ...sensors.map((sensor) => `${sensor}: ${marks?.sensor[sensor] ?? `${volts(sensor).join(" · ")} pu`}`),
     ];
   };
-  if (close && fault && !fitted.has(fault)) {
-    fitted.set(
-      fault,
-      fault.candidates.map(({ bus }) => about(drawing).index.get(bus)).filter((it) => it >= 0),
-    );
-  }
   // As text, so that the map is not painted again for each new voltage.
   const closed = JSON.stringify(live?.closed ?? {});
-  const around = close && drawing.places.length > 200 ? fitted.get(fault) : null;
+  const around =
+    close &&
+    surroundings(
+      drawing,
+      fault.candidates.map(({ bus }) => bus),
+    );
   const scene = { drawing, paint, colours, fault, others, marks, closed, still, around, describe, pick };
   return h("network-map", { scene, role: "img", "aria-label": `The grid of ${network.name}` });
 }
@@ -60,8 +58,8 @@ function paint(context, view, { drawing, colours, fault, others, marks, closed, 
   const isOpen = (link) => !(states.get(link.switch) ?? !link.open);
 
   const wires = Map.groupBy(drawing.links, (link) => (isOpen(link) ? "open" : link.minor ? "minor" : "main"));
-  brush.lines(wires.get("minor") ?? [], faded(colours.wire, 0.7), within(room / 14, 0.7, 1.3));
-  brush.lines(wires.get("main") ?? [], colours.wire, within(room / 8, 1.5, 2.4));
+  brush.lines(wires.get("minor") ?? [], faded(colours.wire, 0.85), within(room / 14, 1, 1.4));
+  brush.lines(wires.get("main") ?? [], colours.wire, within(room / 8, 2, 2.6));
   brush.lines(wires.get("open") ?? [], colours.wire, 1.3, [3, 5]);
   if (room > 12) brush.dots(drawing.places.keys(), colours.wire, within(room / 16, 1.5, 3.5));
   for (const link of still ? [] : drawing.links) {

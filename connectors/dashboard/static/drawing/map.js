@@ -7,7 +7,7 @@ const MAX_ZOOM = 2000;
 const PAN_PX = 60;
 const PICK_PX = 16;
 
-/** scene: { drawing, paint(context, view, scene), around: places to fit, still, describe(place), pick(place), … } */
+/** scene: { drawing, paint(context, view, scene), around: places to fit, with commas between, still, describe(place), pick(place), … } */
 class NetworkMap extends HTMLElement {
   #canvas = document.createElement("canvas");
   #overlay = document.createElement("div");
@@ -44,10 +44,10 @@ class NetworkMap extends HTMLElement {
   #fit() {
     const { drawing, around, still } = this.#scene;
     const [[left, right], [bottom, top]] = [drawing.x, drawing.y].map((along) => {
-      const values = around?.length ? around.map((place) => along[place]) : along;
+      const values = around ? around.split(",").map((place) => along[place]) : along;
       return [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
     });
-    const least = around?.length ? 5 / Math.sqrt(drawing.x.length) : 0.01;
+    const least = around ? 5 / Math.sqrt(drawing.x.length) : 0.01;
     const margin = still ? 36 : 96;
     const room = (pixels, extent) => Math.max(pixels - margin, 20) / Math.min(Math.max(extent, least), 1);
     const scale = Math.min(room(this.clientWidth, right - left), room(this.clientHeight, top - bottom));

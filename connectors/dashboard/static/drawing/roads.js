@@ -4,7 +4,7 @@ import { useAlerts, useReadings } from "../data.js";
 import { h } from "../dom.js";
 import { number } from "../format.js";
 import { colours, faded, ramp } from "../theme.js";
-import { about, Brush, within } from "./brush.js";
+import { about, Brush, surroundings, within } from "./brush.js";
 import "./map.js";
 
 const SHADES = 24;
@@ -14,7 +14,7 @@ const MAX_MARKS = 2000;
 export const lowIsGrave = (channel) => /speed/i.test(channel);
 
 /** The map, its legend, and the time of what it shows. */
-export function roadsMap(network, forecast, { channel = forecast.channels[0], ahead = 0, chosen, still, pick }) {
+export function roadsMap(network, forecast, { channel = forecast.channels[0], ahead = 0, chosen, still, close, pick }) {
   const { drawing } = forecast;
   const { time, values } = useReadings("map", network, { channel }, { ahead }).value ?? {};
   const marks = useAlerts("marks", { network: network.name }).value;
@@ -25,7 +25,20 @@ export function roadsMap(network, forecast, { channel = forecast.channels[0], ah
     const states = [marks?.sensor, marks?.incident].filter((own) => own && Object.hasOwn(own, sensor));
     return [sensor, `${channel}: ${number(values?.[place])}`, ...states.map((own) => own[sensor])];
   };
-  const scene = { drawing, paint, colours, values, calm, grave, marks, chosen, still, describe, pick };
+  const scene = {
+    drawing,
+    paint,
+    colours,
+    values,
+    calm,
+    grave,
+    marks,
+    chosen,
+    still,
+    around: close && surroundings(drawing, [chosen]),
+    describe,
+    pick,
+  };
   const scale = h("i.ramp", { class: lowIsGrave(channel) && "reversed" });
   return {
     time,
@@ -44,7 +57,7 @@ function paint(context, view, { drawing, colours, values = [], calm, grave, mark
   const brush = new Brush(context, view, colours);
   const { index, spacing } = about(drawing);
   const room = spacing * view.scale;
-  const radius = within(room / 5, 1.2, still ? 3.5 : 7);
+  const radius = Math.min(Math.max(room / 5, within(55 / Math.sqrt(drawing.places.length), 1.2, 4)), still ? 3.5 : 7);
   const shades = drawing.places.map((_, place) =>
     values[place] == null ? -1 : Math.round(SHADES * within((values[place] - calm) / (grave - calm || 1), 0, 1)),
   );
@@ -60,7 +73,15 @@ function paint(context, view, { drawing, colours, values = [], calm, grave, mark
       .filter((place) => brush.sees(place))
       .slice(0, MAX_MARKS);
   for (const place of marked("incident")) {
-    brush.shape("circle", view.x[place], view.y[place], radius + 6, faded(colours.alarm, 0.2), colours.alarm, 1.5);
+    brush.shape(
+      "circle",
+      view.x[place],
+      view.y[place],
+      1.5 * radius + 3,
+      faded(colours.alarm, 0.2),
+      colours.alarm,
+      1.5,
+    );
   }
   if (radius > 4) brush.dots(shades.keys(), colours.panel, radius + 1.5);
   for (const shade of order) brush.dots(sensors.get(shade) ?? [], colour(shade), radius);

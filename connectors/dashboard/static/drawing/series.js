@@ -51,7 +51,16 @@ function figure({ colours, series, channel, zone, lead, past, onset }, width) {
   const [first, last] = [Math.max(time_ms[0] ?? now, start), Math.max(now, forecast?.time_ms.at(-1) ?? now)];
   for (const trace of data) trace.y = trace.y.map((value, index) => (trace.x[index] < first ? null : value));
   const rule = (x, color) => ({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line: { color, width: 1 } });
-  const shapes = [rule(now, colours.wire), ...(onset ? [rule(Date.parse(onset), colours.alarm)] : [])];
+  const label = {
+    text: "Onset",
+    textposition: "end",
+    textangle: 0,
+    xanchor: "left",
+    yanchor: "top",
+    font: { color: colours.alarm },
+  };
+  const shapes = [rule(now, colours.wire)];
+  if (Date.parse(onset) >= first) shapes.push({ ...rule(Date.parse(onset), colours.alarm), label });
   const yaxis = { title: { text: plain(channel), standoff: 8 } };
   return { data, shapes, hovermode: "closest", xaxis: timeAxis(first, last, zone, width), yaxis };
 }

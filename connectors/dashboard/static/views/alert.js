@@ -1,7 +1,7 @@
 // One alert: where it is, the evidence for it, and what has been done.
 
 import { networkLink } from "../condition.js";
-import { networkNamed, useAlerts, useDrawings } from "../data.js";
+import { networkNamed, state, useAlerts, useDrawings } from "../data.js";
 import { h } from "../dom.js";
 import { about } from "../drawing/brush.js";
 import { fitChart, onsetChart } from "../drawing/evidence.js";
@@ -9,11 +9,12 @@ import { gridLegend, gridMap } from "../drawing/grid.js";
 import { roadsMap } from "../drawing/roads.js";
 import { sensorChart } from "../drawing/series.js";
 import { busName, chance, count, moment, number } from "../format.js";
-import { go, link } from "../route.js";
+import { adjust, go, link } from "../route.js";
 import { actions, log, place, proposeBus, whereFound } from "./actions.js";
 import { alertMark, empty, meter, panel, standing, zoneOf } from "./parts.js";
 
 const LISTED_CANDIDATES = 6;
+const STEPS_AFTER_ONSET = 3;
 const FAULT_TYPES = { LG: "Phase to ground", LL: "Phase to phase", LLG: "Two phases to ground", LLL: "Three-phase" };
 
 export function alertView({ id }) {
@@ -44,10 +45,21 @@ export function alertView({ id }) {
           ended,
         ),
       ),
-      h("div.beside", actions([alert])),
+      h(
+        "div.beside",
+        state.overview.replay && h("button", { onclick: () => seek(alert) }, "Go to its time"),
+        actions([alert]),
+      ),
     ),
     alert.kind === "fault" ? fault(alert, network, drawings?.grid) : finding(alert, network, drawings),
   ];
+}
+
+/** Sets a replay to a little after the onset. */
+function seek({ time }) {
+  const { last, step_s } = state.overview.replay;
+  const then = Date.parse(time) + 1000 * STEPS_AFTER_ONSET * step_s;
+  adjust({ at: then < Date.parse(last) ? new Date(then).toISOString() : null });
 }
 
 function facts(entries) {
@@ -106,7 +118,9 @@ function finding(alert, network, drawings) {
   const isForecast = forecast && about(forecast.drawing).index.has(sensor);
   const pick = (place) => go("sensors", { network: network.name, sensor: forecast.drawing.places[place], channel });
   const roads =
-    forecast && (isForecast || !drawings.grid) && roadsMap(network, forecast, { channel, chosen: sensor, pick });
+    forecast &&
+    (isForecast || !drawings.grid) &&
+    roadsMap(network, forecast, { channel, chosen: sensor, close: true, pick });
   const grid = drawings?.grid && { map: gridMap(network, drawings.grid, {}), legend: gridLegend() };
   const { map, legend } = roads || grid || {};
   const details = facts({
@@ -123,7 +137,7 @@ function finding(alert, network, drawings) {
     "div.split",
     h(
       "div.stack",
-      chart && panel("chart", [sensor, h("span.muted", "The orange line is the onset")], chart),
+      chart && panel("chart", [sensor, h("span.muted", "The latest readings")], chart),
       panel("map", [], map, legend),
     ),
     h("div.stack", panel("details", ["Details"], details), log(alert)),
