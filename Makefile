@@ -9,7 +9,7 @@ PEERS := build/peers
 SPEED := PYTHONPATH=benchmarks $(BIN)/python -m speed
 GRIDS := $(if $(DATA),--data $(DATA))
 
-.PHONY: install demo test lint pins grafana bench bench-model
+.PHONY: install demo test lint pins grafana screenshots bench bench-model
 
 install: $(INSTALLED)
 
@@ -29,6 +29,7 @@ bench: $(INSTALLED) $(PEERS)
 	$(SPEED).forecast_stream --peers $(PEERS)
 	$(SPEED).phasors $(GRIDS)
 	$(SPEED).alert_delay $(GRIDS)
+	$(SPEED).dashboard $(GRIDS)
 	$(SPEED).model
 	$(SPEED).worker
 	$(SPEED).scaling
@@ -40,6 +41,9 @@ bench-model: $(TREE)
 
 grafana: $(INSTALLED)
 	$(BIN)/python deploy/grafana/generate.py > deploy/grafana/nodewake.json
+
+screenshots: $(INSTALLED)
+	$(BIN)/python docs/screenshot.py
 
 pins: $(INSTALLED)
 	$(BIN)/pip freeze --exclude-editable > pins.txt

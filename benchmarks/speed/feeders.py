@@ -50,9 +50,9 @@ class Frames:
 
 
 class Feeder:
-    def __init__(self, data: Path | None, folder: Path) -> None:
-        self.name = "IEEE 123" if data else f"simulated, {BUSES} buses"
-        self.grid, self.sensors = grid_files(data, "ieee123") if data else _write_radial(folder)
+    def __init__(self, data: Path | None, folder: Path, buses: int = BUSES) -> None:
+        self.name = "IEEE 123" if data else f"simulated, {buses} buses"
+        self.grid, self.sensors = grid_files(data, "ieee123") if data else _write_radial(folder, buses)
         model = load_with_sensors(str(self.grid), self.sensors)
         self._finder, self._labels = FaultFinder(*model), Labels(*model, np.random.default_rng(0))
 
@@ -81,18 +81,18 @@ class Feeder:
         return decided
 
 
-def _write_radial(folder: Path) -> tuple[Path, Path]:
-    """A random tree of overhead lines at 12.47 kV, with a load at each bus."""
-    random, net = np.random.default_rng(0), pandapower.create_empty_network()
-    buses = pandapower.create_buses(net, BUSES, 12.47, name=[str(bus) for bus in range(BUSES)])
+def _write_radial(folder: Path, count: int) -> tuple[Path, Path]:
+    """A random tree of overhead lines at 12.47 kV, with a load at each bus. More buses divide it more finely."""
+    random, net, share = np.random.default_rng(0), pandapower.create_empty_network(), BUSES / count
+    buses = pandapower.create_buses(net, count, 12.47, name=[str(bus) for bus in range(count)])
     pandapower.create_ext_grid(net, 0, s_sc_max_mva=150, rx_max=0.1, x0x_max=1, r0x0_max=0.1)
     parents = [max(bus - int(random.geometric(0.25)), 0) for bus in buses[1:]]
     sequences = {"r0_ohm_per_km": 0.5, "x0_ohm_per_km": 1.3, "c0_nf_per_km": 5}
-    length_km = random.uniform(0.1, 0.4, BUSES - 1)
+    length_km = random.uniform(0.1, 0.4, count - 1) * share
     pandapower.create_lines_from_parameters(net, parents, buses[1:], length_km, 0.2, 0.4, 10, 0.5, **sequences)
-    pandapower.create_loads(net, buses[1:], random.uniform(0.01, 0.05, BUSES - 1), 0.01)
+    pandapower.create_loads(net, buses[1:], random.uniform(0.01, 0.05, count - 1) * share, 0.01 * share)
     grid, sensors = folder / "feeder.json", folder / "sensors.csv"
     pandapower.to_json(net, str(grid))
-    sensed = np.linspace(0, BUSES - 1, SENSORS).astype(int)
+    sensed = np.linspace(0, count - 1, SENSORS).astype(int)
     sensors.write_text("sensor,bus\n" + "".join(f"pmu-{bus},{bus}\n" for bus in sensed))
     return grid, sensors
