@@ -34,9 +34,13 @@ class HealthState:
     feed_trouble: Trouble | None = None
     time_us: int = NEVER  # of the last snapshot
 
-    def abandon(self) -> list[Trouble]:
-        """Resolves all that is firing, as of the last snapshot, when this state cannot go on."""
-        return [it.resolved("reset", self.time_us) for it in (self.feed_trouble, *self.troubles.values()) if it]
+    @property
+    def firing(self) -> list[Trouble]:
+        return [it for it in (self.feed_trouble, *self.troubles.values()) if it]
+
+    def abandon(self, now_us: int) -> list[Trouble]:
+        """Resolves all that is firing, at the first snapshot that this state cannot take."""
+        return [it.resolved("reset", now_us) for it in self.firing]
 
 
 @dataclass(frozen=True)

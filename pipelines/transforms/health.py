@@ -73,7 +73,7 @@ class _Examine(beam.DoFn):
             troubles = examiner.wait(watch.state, news)
         else:
             if watch is None or (watch.model, watch.layout) != (model, examiner.layout):
-                yield from _alerts(network, watch, watch.state.abandon() if watch else [])
+                yield from _alerts(network, watch, watch.state.abandon(int(news.time_us[0])) if watch else [])
                 self.gauged.discard(network)
                 watch = HealthWatch(model, examiner.layout, examiner.start(news))
             watch.layout = examiner.layout  # An equal one from a checkpoint is slow to compare.

@@ -69,7 +69,7 @@ def troubles():
     live[:, 7] -= 15
     live[100:200, 3], live[300:400], live[500:, 12] = np.nan, np.nan, 3.0
     found = run_path(ROOT / "tests/models/health/conftest.py")["Examination"](live, history)
-    return found.messages + found.state.abandon()
+    return found.messages + found.state.abandon(found.state.time_us + 300 * 10**6)
 
 
 @pytest.fixture(scope="module")
@@ -133,7 +133,7 @@ def test_a_duration_runs_to_the_snapshot_that_ends_the_alert(sent):
     ticks = {it["ending"]: it["duration_s"] / 300 for it in sent["incident"] if it["ending"]}
     assert ticks == {"lasting": 48, "silent": 5 + 24, "restart": 86, "recovered": 10 + 1, "model": 5}
     ticks = {it["sensor"]: it["duration_s"] / 300 for it in sent["sensor"] if it["outcome"] in ("recovered", "reset")}
-    assert ticks == {"3": 100, "*": 100, "12": 4 * DAY - 1 - 500}
+    assert ticks == {"3": 100, "*": 100, "12": 4 * DAY - 500}
 
 
 @pytest.mark.parametrize(

@@ -56,8 +56,9 @@ def test_an_alert_lasts_until_the_snapshot_that_ends_it_whatever_the_batches(exa
     state, messages = found.examiner.start(found.snapshots), []
     for start in range(0, len(found.snapshots), batch):
         messages += found.examiner.advance(state, found.snapshots[start : start + batch])[1]
-    ended = [(it.sensor, it.duration_s / 300) for it in messages + state.abandon() if it.outcome]
-    assert ended == [("3", 30), ("*", 50), ("4", 99)]
+    messages += state.abandon(state.time_us + 300 * 10**6)
+    ended = [(it.sensor, it.duration_s / 300) for it in messages if it.outcome]
+    assert ended == [("3", 30), ("*", 50), ("4", 100)]
 
 
 def test_a_sensor_that_does_not_return_with_the_feed_gets_its_own_alert(examine):
