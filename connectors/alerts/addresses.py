@@ -32,6 +32,11 @@ class HttpAddress:
         scheme, _, rest = self.text.partition("://")
         return f"{self.schemes[scheme.lower()]}://{rest}"
 
+    @property
+    def without_password(self) -> str:
+        parts = urlsplit(self.text)
+        return f"{parts.username} {self}{parts.path}?{parts.query}"
+
     def __str__(self) -> str:
         parts = urlsplit(self.text)
         return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"

@@ -27,7 +27,7 @@ class Courier(Thread):
         self._lock.touch()
         self._stopping, self._leave_at_s = Event(), float("inf")
         self._failing = False
-        self._backoff_s, self._retry_at_s = FIRST_BACKOFF_S, 0.0
+        self._backoff_s, self._retry_at_s, self._retry_faults_at_s = FIRST_BACKOFF_S, 0.0, 0.0
 
     def stop(self, leave_at_s: float) -> None:
         """It goes on until then, if it has letters and the receiver takes them."""
@@ -57,7 +57,7 @@ class Courier(Thread):
         while time.monotonic() < self._leave_at_s:
             self.wake.clear()
             leaving = self._stopping.is_set()
-            letters = self._outbox.next(self._receiver, channel.most_alerts, time.monotonic() >= self._retry_at_s)
+            letters = self._next(channel.most_alerts)
             try:
                 if letters:
                     self._outbox.remove(channel.deliver(letters))
@@ -74,6 +74,15 @@ class Courier(Thread):
                 if self._stopping.wait(self._fail(failure, letters)):
                     return
 
+    def _next(self, most_alerts: int) -> list[Letter]:
+        """A fault that has failed must not wait behind a storm, nor hold it up if it always fails."""
+        now_s, outbox, receiver = time.monotonic(), self._outbox, self._receiver
+        untried = outbox.untried(receiver, most_alerts)
+        if now_s < self._retry_at_s or any(letter.priority for letter in untried):
+            return untried
+        fault = outbox.to_retry(receiver, faults_only=True) if now_s >= self._retry_faults_at_s else []
+        return fault or untried or outbox.to_retry(receiver)
+
     def _succeed(self) -> None:
         self._backoff_s, self._retry_at_s = FIRST_BACKOFF_S, 0.0
         if self._failing and not self._outbox.has_setbacks(self._receiver):
@@ -89,6 +98,8 @@ class Courier(Thread):
             self._outbox.set_back(letters)
         wait_s = max(self._backoff_s, failure.wait_s if isinstance(failure, Busy) else 0)
         self._backoff_s, self._retry_at_s = min(2 * self._backoff_s, LONGEST_BACKOFF_S), time.monotonic() + wait_s
+        if any(letter.priority and letter.setbacks for letter in letters):
+            self._retry_faults_at_s = self._retry_at_s + LONGEST_BACKOFF_S
         return 0 if isinstance(failure, Refused) else wait_s
 
     def _log_failure(self, problem: str) -> None:

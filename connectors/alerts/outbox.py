@@ -36,7 +36,7 @@ class Letter(msgspec.Struct, array_like=True):
     receiver: str
     id: str
     setbacks: int  # how often it was sent to the back of the line
-    priority: int
+    priority: int  # 1 for a fault, or else 0
     queued_us: int
     body: str
 
@@ -46,15 +46,12 @@ class Outbox:
         self._database = database
         self.routes = self._name(list({route.address: route for route in routes}.values()))
 
-    def next(self, receiver: str, most_alerts: int, with_retries: bool) -> list[Letter]:
-        """All the letters of the next alerts, in order. One that was set back comes alone, as it may be the cause."""
-        in_turn = "SELECT id FROM outbox WHERE receiver = ?1 AND {} ORDER BY setbacks, priority DESC, number LIMIT ?2"
-        source = f"outbox INDEXED BY by_alert WHERE receiver = ?1 AND id IN ({in_turn}) ORDER BY number"
-        with self._database.reading() as db:
-            fresh = db.select(Letter, source.format("setbacks = 0"), receiver, most_alerts)
-            return (
-                db.select(Letter, source.format("setbacks > 0"), receiver, 1) if with_retries and not fresh else fresh
-            )
+    def untried(self, receiver: str, most_alerts: int) -> list[Letter]:
+        return self._next(receiver, "setbacks = 0", most_alerts)
+
+    def to_retry(self, receiver: str, faults_only: bool = False) -> list[Letter]:
+        """One alert alone, as it may be the cause of its failure."""
+        return self._next(receiver, f"setbacks > 0 AND priority >= {faults_only:d}", 1)
 
     def remove(self, letters: Sequence[Letter]) -> None:
         self._change("DELETE FROM outbox", letters)
@@ -80,11 +77,18 @@ class Outbox:
         with self._database.reading() as db:
             rows, now_us = db.execute(query).fetchall(), wall_clock_us()
         found = {
-            name: Receiver(name, waiting, (now_us - (oldest_us or now_us)) / US, problem, failures)
+            name: Receiver(name, waiting, max(now_us - (oldest_us or now_us), 0) / US, problem, failures)
             for name, waiting, oldest_us, stored, failures in rows
             for problem in [stored if name in self.routes else REMOVED]
         }
         return [found.pop(name) for name in self.routes] + [other for other in found.values() if other.waiting]
+
+    def _next(self, receiver: str, terms: str, most_alerts: int) -> list[Letter]:
+        """All the letters of the next alerts, in order."""
+        in_turn = f"SELECT id FROM outbox WHERE receiver = ?1 AND {terms} ORDER BY setbacks, priority DESC, number"
+        source = f"outbox INDEXED BY by_alert WHERE receiver = ?1 AND id IN ({in_turn} LIMIT ?2) ORDER BY number"
+        with self._database.reading() as db:
+            return db.select(Letter, source, receiver, most_alerts)
 
     def _change(self, statement: str, letters: Sequence[Letter]) -> None:
         with self._database.writing() as db:
@@ -109,6 +113,5 @@ class Outbox:
 
 
 def _checksum(address: Address) -> int:
-    """Without the password, and too short to give a token away."""
-    rest = address.text.rpartition("@")[2] if isinstance(address, HttpAddress) else ""
-    return zlib.crc32(f"{address} {rest}".encode())
+    """Too short to give a token away, though it would confirm the guess of a password."""
+    return zlib.crc32((address.without_password if isinstance(address, HttpAddress) else str(address)).encode())

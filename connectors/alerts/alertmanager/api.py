@@ -6,14 +6,14 @@ import msgspec
 
 from nodewake.connectors.alerts.addresses import AlertmanagerAddress
 from nodewake.connectors.alerts.channel import Refused
-from nodewake.connectors.alerts.webhook import Http
+from nodewake.connectors.alerts.http_client import Http
 
 Answer = TypeVar("Answer")
 
 
 class Api(Http):
     def __init__(self, address: AlertmanagerAddress) -> None:
-        super().__init__()
+        super().__init__(address.url)
         self._root = f"{address.url.rstrip('/')}/api/v2"
 
     def get(self, path: str, answer: type[Answer]) -> Answer:

@@ -3,16 +3,18 @@
 import json
 import logging
 import shutil
+import socket
 import ssl
 import subprocess
 import threading
 import time
 from base64 import b64decode
+from contextlib import suppress
 from email.utils import formatdate
 
 import pytest
 
-from nodewake.connectors.alerts import webhook as webhooks
+from nodewake.connectors.alerts import http_client
 from nodewake.connectors.alerts.actions import Resolve
 from nodewake.connectors.alerts.addresses import WebhookAddress
 from nodewake.connectors.alerts.desk import Route
@@ -44,9 +46,10 @@ def test_messages_wait_across_a_restart_and_faults_go_first(open_desk, webhook, 
     assert [record.levelname for record in caplog.records] == ["WARNING", "INFO"]
 
 
+@pytest.mark.parametrize("kind", ["fault", "sensor"])
 @pytest.mark.parametrize("status", [400, 500, 503])
-def test_a_message_that_is_never_accepted_holds_up_only_its_alert(open_desk, webhook, make, eventually, status):
-    bad, others = make.sensor("bad"), [make.sensor(str(number)) for number in range(5)]
+def test_a_message_that_is_never_accepted_holds_up_only_its_alert(open_desk, webhook, make, eventually, status, kind):
+    bad, others = getattr(make, kind)(), [make.sensor(str(number)) for number in range(5)]
     webhook.answer = lambda message: status if message == bad else 200
     with open_desk(webhook.address) as desk:
         desk.take(bad, end := make.resolved(bad), *others)
@@ -109,11 +112,45 @@ def test_a_receiver_that_hangs_delays_neither_others_nor_leaving(open_desk, new_
 
 
 def test_no_answer_in_time_is_a_failure(open_desk, webhook, make, problem, monkeypatch):
-    monkeypatch.setattr(webhooks, "TIMEOUT_S", 0.1)
+    monkeypatch.setattr(http_client, "TIMEOUT_S", 0.1)
     webhook.answer = lambda message: time.sleep(0.5) or 200
     with open_desk(webhook.address) as desk:
         desk.take(make.fault())
         assert problem(desk) == "No answer within 0.1 s."
+
+
+@pytest.mark.parametrize(("start", "is_taken"), [(b"X-Slow: ", False), (b"Content-Length: 9999\r\n\r\n", True)])
+def test_an_answer_that_trickles_is_cut_off(open_desk, make, problem, eventually, monkeypatch, start, is_taken):
+    monkeypatch.setattr(http_client, "TIMEOUT_S", 0.3)
+
+    def trickle():
+        with server.accept()[0] as connection, suppress(OSError):
+            connection.sendall(b"HTTP/1.1 200 OK\r\n" + start)
+            while connection.send(b"."):
+                time.sleep(0.02)
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=trickle, daemon=True).start()
+        with open_desk(WebhookAddress.parse(f"http://127.0.0.1:{server.getsockname()[1]}")) as desk:
+            desk.take(make.fault())
+            assert eventually(desk.is_drained) if is_taken else problem(desk) == "No answer within 0.3 s."
+
+
+def test_a_proxy_is_used_except_for_loopback(open_desk, new_webhook, make, monkeypatch):
+    proxy, near = new_webhook(), new_webhook()
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.port}")
+    monkeypatch.setenv("no_proxy", "")
+    with open_desk(near.address, WebhookAddress.parse("http://far.invalid/hook")) as desk:
+        desk.take(fault := make.fault())
+        assert near.wait_for(1) == proxy.wait_for(1) == [fault]
+    assert [request.path for request in proxy.requests] == ["http://far.invalid/hook"]
+
+
+def test_a_fault_that_failed_once_does_not_wait_behind_a_storm(open_desk, webhook, make):
+    webhook.answer = lambda message: 200 if webhook.requests else 503
+    with open_desk(webhook.address) as desk:
+        desk.take(fault := make.fault(), *(make.sensor(str(number)) for number in range(20)))
+        assert webhook.wait_for(21)[0] == fault
 
 
 def test_secrets_are_sent_and_go_nowhere_else(open_desk, webhook, make, problem, caplog, tmp_path):
@@ -144,6 +181,15 @@ def test_receivers_on_one_host_keep_their_own_messages(open_desk, webhook, make,
         eventually(desk.is_drained)
     sent = {(request.path, request.message["id"]) for request in webhook.requests}
     assert sent == {("/hook/a", first["id"]), ("/hook/a", second["id"]), ("/hook/new", second["id"])}
+
+
+@pytest.mark.parametrize("url", ["http://127.0.0.1:{port}/{name}@example.org", "http://{name}:pw@127.0.0.1:{port}/"])
+def test_receivers_that_differ_only_before_an_at_sign_may_change_places(open_desk, webhook, make, url):
+    a, b = (WebhookAddress.parse(url.format(port=webhook.port, name=name)) for name in "ab")
+    webhook.stop()
+    with open_desk(a) as desk:
+        desk.take(make.fault())
+    assert [receiver.waiting for receiver in open_desk(b, a).receivers()] == [0, 1]
 
 
 def test_a_file_that_cannot_be_written_is_tried_again(open_desk, make, problem, eventually, tmp_path):
