@@ -74,6 +74,7 @@ class Case(msgspec.Struct, array_like=True):
     log: str = "[]"
     message: str = ""
     firing_summary: str | None = None  # the last before it resolved, for a look back at that time
+    received_us: int = 0  # the job's revision, by the wall clock
 
     @staticmethod
     def of(message: Message) -> Case:
@@ -99,10 +100,9 @@ class Case(msgspec.Struct, array_like=True):
     def end(self, ended_us: int) -> None:
         self.ended_us, self.silenced_until_us, self.held_since_us = ended_us, None, None
 
-    def resolution(self) -> str:
-        """The message that says an operator has ended it."""
-        fields = msgspec.json.decode(self.message)
-        return encode(fields | {"revision": OPERATOR_REVISION, "status": "resolved", "resolved_by": "operator"})
+    def resolution(self, revision: int, **fields: str) -> str:
+        """Its last message again, resolved."""
+        return encode(msgspec.json.decode(self.message) | {"revision": revision, "status": "resolved", **fields})
 
     def record(self, now_us: int, at_us: int | None) -> Record:
         over = self.ended_us < STILL_OPEN if at_us is None else self.ended_us <= at_us

@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from nodewake.connectors.alerts.case import STILL_OPEN
 from nodewake.models.errors import InputError
 
 FORMAT_VERSION = 1
@@ -33,7 +34,8 @@ INSERT INTO desk VALUES (lower(hex(randomblob(4))), 0);
 CREATE TABLE alerts (
     id TEXT PRIMARY KEY, network TEXT, kind TEXT, sensor TEXT, onset_us INTEGER, revision INTEGER, ended_us INTEGER,
     changed_us INTEGER, by_operator INTEGER, paged INTEGER, held_since_us INTEGER, acknowledged_us INTEGER,
-    silenced_until_us INTEGER, confirmed TEXT, words TEXT, log TEXT, message TEXT, firing_summary TEXT
+    silenced_until_us INTEGER, confirmed TEXT, words TEXT, log TEXT, message TEXT, firing_summary TEXT,
+    received_us INTEGER
 );
 -- These two hold all that a filter asks, so that no search reads the messages.
 CREATE INDEX by_onset ON alerts (onset_us DESC, id, network, kind, ended_us, words);
@@ -43,6 +45,7 @@ CREATE INDEX by_change ON alerts (changed_us) WHERE confirmed IS NULL;
 CREATE INDEX confirmed ON alerts (onset_us DESC, id) WHERE confirmed IS NOT NULL;
 CREATE INDEX silenced ON alerts (silenced_until_us, id) WHERE silenced_until_us IS NOT NULL;
 CREATE INDEX held ON alerts (network, sensor, held_since_us) WHERE held_since_us IS NOT NULL;
+CREATE INDEX open_faults ON alerts (received_us) WHERE kind = 'fault' AND ended_us = {STILL_OPEN};
 CREATE TABLE pruned (digest INTEGER PRIMARY KEY);
 
 CREATE TABLE receivers (name TEXT PRIMARY KEY, checksum INTEGER, problem TEXT, failures INTEGER NOT NULL DEFAULT 0);

@@ -1,16 +1,18 @@
 """How messages and operators change an alert, and who is told of it."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from types import UnionType
 
 import msgspec
 
 from nodewake.connectors.alerts import actions
 from nodewake.connectors.alerts.addresses import Address, AlertmanagerAddress, HttpAddress
-from nodewake.connectors.alerts.case import STILL_OPEN, Case, Message, encode
+from nodewake.connectors.alerts.case import OPERATOR_REVISION, STILL_OPEN, Case, Message, encode
 from nodewake.connectors.alerts.database import Connection, batches, marks, wall_clock_us
 from nodewake.connectors.alerts.outbox import Letter, Route
 from nodewake.connectors.alerts.retention import were_pruned
+from nodewake.connectors.kafka.address import KafkaAddress
 from nodewake.connectors.readings.times import format_time
 from nodewake.models.errors import InputError
 from nodewake.models.stream.ticks import US
@@ -29,8 +31,7 @@ class Docket:
     def receive(self, messages: Sequence[Message]) -> None:
         cases = self._load([message.id for message in messages])
         pruned = were_pruned(self._db, [message.id for message in messages if message.id not in cases])
-        pagers = self._to(HttpAddress)
-        logs = [name for name, to in self._routes.items() if not to.operators_only and name not in pagers]
+        logs = [name for name in self._to(KafkaAddress | Path) if not self._routes[name].operators_only]
         for message in messages:
             self._post(logs, message, message.body)
             if message.id in pruned:
@@ -56,6 +57,12 @@ class Docket:
         self._touch(case).silenced_until_us = None
         self._consider(case)
 
+    def expire(self, fault: Case) -> None:
+        """Sends the very message that the job would at its next snapshot, which is then only a repeat."""
+        message = Message.parse(fault.resolution(fault.revision + 1).encode())
+        self._post(self._to(KafkaAddress | Path), message, message.body)
+        self._revise(fault, message)
+
     def page(self, case: Case) -> None:
         case.paged, case.held_since_us = True, None
         self._changed[case.id] = case
@@ -70,7 +77,7 @@ class Docket:
 
     def _revise(self, case: Case, message: Message) -> None:
         self._touch(case).describe(message)
-        case.revision = message.revision
+        case.revision, case.received_us = message.revision, self._now_us
         if case.by_operator:
             return
         if message.status == "firing":
@@ -107,7 +114,7 @@ class Docket:
             case actions.Resolve():
                 case.end(self._now_us)
                 case.by_operator = True
-                self._post(self._to(Address), case, case.resolution())
+                self._post(self._to(Address), case, case.resolution(OPERATOR_REVISION, resolved_by="operator"))
             case actions.Confirm(bus=bus, line=line, distance_m=distance_m):
                 case.confirmed = encode({"bus": bus, "line": line, "distance_m": distance_m}) if bus else None
 

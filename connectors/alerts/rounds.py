@@ -1,18 +1,20 @@
-"""What time alone brings about: silences end, held alerts prove to be live, and old ones are dropped."""
+"""What time alone brings about: silences end, held alerts prove to be live, faults expire, old alerts are dropped."""
 
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 
 from nodewake.connectors.alerts import retention
-from nodewake.connectors.alerts.case import Case, Message
+from nodewake.connectors.alerts.case import STILL_OPEN, Case, Message
 from nodewake.connectors.alerts.database import BATCH, Database, wall_clock_us
 from nodewake.connectors.alerts.docket import RECENT_US, Docket
+from nodewake.models.alerts import FAULT_FIRES_FOR_US
 from nodewake.models.health.trouble import WHOLE_FEED
 from nodewake.models.stream.ticks import US
 
 QUIET_S = 1.0  # without an old message, after which a backlog counts as read
 HOLD_US, WHOLE_FEED_HOLD_US, LONGEST_HOLD_US = 1 * US, 5 * US, 300 * US
+EXPIRE_AFTER_US = FAULT_FIRES_FOR_US + 60 * US  # so that the job is first, if it has readings
 PRUNE_EVERY_S = 600.0
 
 
@@ -36,7 +38,7 @@ class Rounds:
 
     def make(self, all_read: bool) -> bool:
         """Does a batch of each job, so that new alerts never wait long, and says whether more is left."""
-        return any([self._end_silences(), self._page_held(all_read), self._prune()])
+        return any([self._end_silences(), self._page_held(all_read), self._expire_faults(), self._prune()])
 
     def _end_silences(self) -> bool:
         return self._for_each(Docket.end_silence, "silenced WHERE silenced_until_us <= ?", wall_clock_us())
@@ -63,6 +65,13 @@ class Rounds:
             return False
         held = f"held WHERE network = ? AND held_since_us <= ? AND {of_whole_feed}"
         return self._for_each(Docket.page, held, network, wall_clock_us() - hold_us, WHOLE_FEED)
+
+    def _expire_faults(self) -> bool:
+        """Counted from the last message, since a recording's stamps say nothing of how long people have known."""
+        if not self._receivers:  # a replay is shown as it ended
+            return False
+        overdue = f"open_faults WHERE kind = 'fault' AND ended_us = {STILL_OPEN} AND received_us <= ?"
+        return self._for_each(Docket.expire, overdue, wall_clock_us() - EXPIRE_AFTER_US)
 
     def _prune(self) -> bool:
         if self._keep_days is None or time.monotonic() < self._prune_at_s:

@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from nodewake.connectors.alerts import rounds
-from nodewake.connectors.alerts.actions import Resolve, Silence, Unsilence
+from nodewake.connectors.alerts import docket, rounds
+from nodewake.connectors.alerts.actions import Acknowledge, Resolve, Silence, Unsilence
 from nodewake.connectors.alerts.desk import Route
 
 OLD_S = 7200
@@ -110,3 +110,25 @@ def test_an_operators_resolution_is_taken_from_the_topic_once(open_desk, webhook
         records = [desk.history.get(alert["id"]) for alert in (known, unknown)]
     assert [(record["status"], record["resolved_by"]) for record in records] == [("resolved", "operator")] * 2
     assert (records[1]["bus"], records[1]["revision"]) == ("9", 2)
+
+
+def test_a_fault_that_no_snapshot_resolves_ends_an_hour_after_it_was_heard_of(
+    open_desk, webhook, paged, make, tmp_path, monkeypatch
+):
+    file, stopped, recorded, sensor = tmp_path / "alerts.jsonl", make.fault(3700), make.fault(10**7), make.sensor()
+    routes = webhook.address, Route(file, operators_only=True)
+    with monkeypatch.context() as earlier, open_desk(*routes) as desk:
+        earlier.setattr(docket, "wall_clock_us", lambda: make.now_us - 3699 * 10**6)
+        earlier.setattr(rounds, "wall_clock_us", docket.wall_clock_us)
+        desk.take(stopped, sensor)
+        paged(desk)
+    with open_desk() as desk:  # as for a replay
+        desk.act([stopped["id"]], Acknowledge())
+        desk.take(recorded)
+    assert desk.history.get(stopped["id"])["status"] == "firing"
+    with open_desk(*routes) as desk:
+        webhook.wait_for(3)
+        desk.take(end := make.resolved(stopped))  # the feed is back
+        assert paged(desk) == [stopped, sensor, end]
+        assert [desk.history.get(it["id"])["status"] for it in (recorded, sensor)] == ["firing", "firing"]
+    assert json.loads(file.read_text()) == end
