@@ -8,7 +8,8 @@ from pathlib import Path
 
 from nodewake.connectors import monitoring
 from nodewake.connectors.alerts.addresses import Address
-from nodewake.connectors.alerts.desk import Route
+from nodewake.connectors.alerts.desk import Desk, Route
+from nodewake.connectors.alerts.history import Filter
 from nodewake.connectors.checkpoints import StateFolder
 from nodewake.connectors.dashboard.memory import bring_back, put_away
 from nodewake.connectors.dashboard.room import Room
@@ -16,11 +17,14 @@ from nodewake.connectors.dashboard.site import open_site
 from nodewake.connectors.job_file import JobFile
 from nodewake.connectors.kafka.address import KafkaAddress
 from nodewake.connectors.listener import Listener
+from nodewake.connectors.outputs.formats import json_messages
 from nodewake.connectors.outputs.sinks import JsonLinesSink, KafkaSink
 from nodewake.pipelines.engine.runner import EmbeddedRunner
 from nodewake.pipelines.jobs.control_room import also_to, job_desk, load_networks
 from nodewake.pipelines.jobs.signals import stop_on_signal
 from nodewake.pipelines.monitor import Sinks, monitor
+from nodewake.pipelines.networks import Network
+from nodewake.pipelines.transforms.saved_alerts import saved_alerts
 
 log = logging.getLogger(__name__)
 BOARD = "charts.cache"
@@ -45,6 +49,7 @@ def run(job: JobFile, listener: Listener) -> None:
             log.warning("Forecasts go only to the dashboard: the job file's [output] has no address for them.")
         folder = StateFolder(job.state)
         with folder.locked(), job_desk(job, routes, site, board.is_current) as desk, stop_on_signal() as stop:
+            _start_history(desk, folder, networks)
             bring_back(board, job.state / BOARD)
             # The libraries and models last as long as the job, and a collection that walked them would hold up alerts.
             gc.collect()
@@ -54,6 +59,14 @@ def run(job: JobFile, listener: Listener) -> None:
                 monitor(networks, also_to(room, sinks), EmbeddedRunner(folder, stop))
             put_away(board, job.state / BOARD)
     log.info("Stopped. The checkpoint is in %s.", job.state)
+
+
+def _start_history(desk: Desk, folder: StateFolder, networks: Sequence[Network]) -> None:
+    """The job says nothing more of an open alert until it changes, so a new history takes those in the checkpoint."""
+    if not desk.history.count(Filter()):
+        for alert in saved_alerts(folder.load(), networks):
+            for _, message in json_messages(alert):
+                desk.receive(message)
 
 
 def _is_direct(job: JobFile, address: Address) -> bool:

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from fractions import Fraction
 from threading import Event
 
@@ -26,6 +26,7 @@ from nodewake.models.stream.timing import TimingSettings
 from nodewake.pipelines.engine.runner import EmbeddedRunner
 from nodewake.pipelines.monitor import Sinks, monitor
 from nodewake.pipelines.networks import ForecastModel, Models, Network
+from nodewake.pipelines.transforms.saved_alerts import saved_alerts
 
 LATENESS_S = {"roads": 700, "feeder": 0.1}
 
@@ -181,6 +182,24 @@ def test_an_alert_outlives_a_restart_and_is_resolved_when_the_model_changes(netw
     later = deliver([reading | {"time": reading["time"] + timedelta(minutes=1)} for reading in readings[:60]])
     (resolved,) = about_sensors(watch("feeder", fewer, deliveries + later, folder))
     assert (resolved["id"], resolved["revision"], resolved["outcome"]) == (firing["id"], 2, "reset")
+    onset, back = datetime.fromisoformat(firing["time"]), readings[0]["time"] + timedelta(minutes=1)
+    assert resolved["duration_s"] == pytest.approx((back - onset).total_seconds())
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "kind"), [("feeder", "phasors.parquet", "fault"), ("roads", "live.parquet", "incident")]
+)
+def test_the_alerts_in_a_checkpoint_are_the_messages_last_sent(networks, sample, tmp_path, name, file, kind):
+    models, readings = networks[name][0], pq.read_table(sample / file).slice(0, 10_000).to_pylist()
+    first = next(it for it in watch(name, models, deliver(readings)) if it.get("kind") == kind)
+    until = datetime.fromisoformat(first["time"]) + timedelta(seconds=2 * LATENESS_S[name])
+    deliveries = [*deliver([it for it in readings if it["time"] <= until])[:-1], Delivery(Progress(2e9 + 10**4))]
+    folder = StateFolder(tmp_path)
+    sent = {it["id"]: it for it in watch(name, models, deliveries, folder) if "id" in it}
+    saved = saved_alerts(folder.load(), [Network.of(name, Script([]), models, TimingSettings())])
+    found = {id: json.loads(body) for alert in saved for id, body in json_messages(alert)}
+    assert found == {id: it for id, it in sent.items() if it["status"] == "firing"}
+    assert {it["kind"] for it in found.values()} == {kind, "sensor"}
 
 
 def test_a_checkpoint_of_another_tick_is_refused(networks, tmp_path):
