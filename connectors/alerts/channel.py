@@ -28,7 +28,7 @@ class Channel(Protocol):
     def deliver(self, letters: Sequence[Letter]) -> Sequence[Letter]:
         """Returns those that the receiver now has."""
 
-    def tend(self) -> bool:
+    def maintain(self) -> bool:
         """Does what is due between deliveries, and says whether the receiver has answered."""
         return False
 

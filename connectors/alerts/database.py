@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from nodewake.connectors.alerts.case import STILL_OPEN
+from nodewake.connectors.alerts.stored import STILL_OPEN
 from nodewake.models.errors import InputError
 
 FORMAT_VERSION = 1

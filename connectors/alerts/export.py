@@ -5,23 +5,13 @@ import io
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
-from nodewake.connectors.alerts.case import Record
 from nodewake.connectors.alerts.formulas import guard
+from nodewake.connectors.alerts.stored import Record
 
 PLACE = ("bus", "line", "distance_m")
 COLUMNS = (
-    *(
-        "time",
-        "network",
-        "kind",
-        "status",
-        "summary",
-        "ended",
-        "acknowledged",
-        "silenced_until",
-        "resolved_by",
-        "notes",
-    ),
+    *("time", "network", "kind", "status", "summary"),
+    *("ended", "acknowledged", "silenced_until", "resolved_by", "notes"),
     *(*PLACE, "fault_type", "phases", "ohm", "candidates", "withdrawn", *(f"confirmed_{name}" for name in PLACE)),
     *("sensor", "condition", "channels", "channel", "value", "expected", "sensors", "duration_s", "outcome", "ending"),
     *("id", "revision", "model"),

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Literal
 
-from nodewake.connectors.alerts.case import STILL_OPEN, Case, Record
 from nodewake.connectors.alerts.database import BATCH, Database, wall_clock_us
+from nodewake.connectors.alerts.stored import STILL_OPEN, Record, StoredAlert
 
 State = Literal["open", "unacknowledged", "silenced", "resolved", "confirmed"]
 _NEWEST_FIRST = "ORDER BY onset_us DESC, id"
@@ -47,8 +47,8 @@ class History:
         """Newest onset first, without `evidence` and `log`."""
         source, values = _matching(filter)
         page = f"SELECT rowid FROM {source} {_NEWEST_FIRST} LIMIT ? OFFSET ?"
-        cases = self._select(f"alerts WHERE rowid IN ({page}) {_NEWEST_FIRST}", *values, limit, offset)
-        return [_without(case.record(wall_clock_us(), filter.at_us), "evidence", "log") for case in cases]
+        alerts = self._select(f"alerts WHERE rowid IN ({page}) {_NEWEST_FIRST}", *values, limit, offset)
+        return [_without(alert.record(wall_clock_us(), filter.at_us), "evidence", "log") for alert in alerts]
 
     def count(self, filter: Filter) -> int:
         source, values = _matching(filter)
@@ -56,9 +56,9 @@ class History:
             return int(db.value(f"SELECT count(*) FROM {source}", *values))
 
     def get(self, id: str, at_us: int | None = None) -> Record | None:
-        for case in self._select("alerts WHERE id = ?", id):
-            if at_us is None or case.onset_us <= at_us:
-                return {"evidence": None} | case.record(wall_clock_us(), at_us)
+        for alert in self._select("alerts WHERE id = ?", id):
+            if at_us is None or alert.onset_us <= at_us:
+                return {"evidence": None} | alert.record(wall_clock_us(), at_us)
         return None
 
     def tally(self, at_us: int | None = None) -> list[Tally]:
@@ -71,23 +71,23 @@ class History:
 
     def each(self, filter: Filter) -> Iterator[Record]:
         """As `find`, but all of them, and with `log`. Nothing is held between two records."""
-        for case in chain.from_iterable(self.batches(filter)):
-            yield _without(case.record(wall_clock_us(), filter.at_us), "evidence")
+        for alert in chain.from_iterable(self.batches(filter)):
+            yield _without(alert.record(wall_clock_us(), filter.at_us), "evidence")
 
-    def batches(self, filter: Filter) -> Iterator[list[Case]]:
+    def batches(self, filter: Filter) -> Iterator[list[StoredAlert]]:
         """Each is read as it is asked for."""
         onset_us, id = STILL_OPEN, ""
         while True:
             source, values = _matching(filter, onset_us)
             rest = f"{source} AND (onset_us < ? OR id > ?) {_NEWEST_FIRST} LIMIT {BATCH}"
-            if not (cases := self._select(rest, *values, onset_us, id)):
+            if not (alerts := self._select(rest, *values, onset_us, id)):
                 return
-            onset_us, id = cases[-1].onset_us, cases[-1].id
-            yield cases
+            onset_us, id = alerts[-1].onset_us, alerts[-1].id
+            yield alerts
 
-    def _select(self, source: str, *values: object) -> list[Case]:
+    def _select(self, source: str, *values: object) -> list[StoredAlert]:
         with self._database.reading() as db:
-            return db.select(Case, source, *values)
+            return db.select(StoredAlert, source, *values)
 
 
 def _matching(filter: Filter, latest_us: int = STILL_OPEN) -> tuple[str, list[object]]:

@@ -44,7 +44,7 @@ class Letter(msgspec.Struct, array_like=True):
 class Outbox:
     def __init__(self, database: Database, routes: Sequence[Route]) -> None:
         self._database = database
-        self.routes = self._name(list({route.address: route for route in routes}.values()))
+        self.routes = self._name_routes(list({route.address: route for route in routes}.values()))
 
     def untried(self, receiver: str, most_alerts: int) -> list[Letter]:
         return self._next(receiver, "setbacks = 0", most_alerts)
@@ -76,11 +76,10 @@ class Outbox:
             FROM receivers LEFT JOIN outbox ON receiver = name GROUP BY name"""
         with self._database.reading() as db:
             rows, now_us = db.execute(query).fetchall(), wall_clock_us()
-        found = {
-            name: Receiver(name, waiting, max(now_us - (oldest_us or now_us), 0) / US, problem, failures)
-            for name, waiting, oldest_us, stored, failures in rows
-            for problem in [stored if name in self.routes else REMOVED]
-        }
+        found = {}
+        for name, waiting, oldest_us, problem, failures in rows:
+            oldest_s = max(now_us - oldest_us, 0) / US if waiting else 0.0  # the clock may have been set back
+            found[name] = Receiver(name, waiting, oldest_s, problem if name in self.routes else REMOVED, failures)
         return [found.pop(name) for name in self.routes] + [other for other in found.values() if other.waiting]
 
     def _next(self, receiver: str, terms: str, most_alerts: int) -> list[Letter]:
@@ -95,11 +94,12 @@ class Outbox:
             for numbers in batches([letter.number for letter in letters]):
                 db.execute(f"{statement} WHERE number IN {marks(numbers)}", numbers)
 
-    def _name(self, routes: Sequence[Route]) -> dict[str, Route]:
+    def _name_routes(self, routes: Sequence[Route]) -> dict[str, Route]:
         """Receivers on one host are numbered. Each keeps its letters when others come and go, or its token changes."""
         with self._database.writing() as db:
             stored = dict(db.execute("SELECT name, checksum FROM receivers"))
             names: dict[Route, str] = {}
+            # First, those that were there before take their names back. Then the others take the lowest free one.
             for route in routes:
                 for name, checksum in stored.items():
                     if checksum == _checksum(route.address) and name not in names.values():

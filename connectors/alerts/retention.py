@@ -6,8 +6,8 @@ from hashlib import blake2b
 
 import msgspec
 
-from nodewake.connectors.alerts.case import STILL_OPEN
 from nodewake.connectors.alerts.database import BATCH, Connection, batches, marks
+from nodewake.connectors.alerts.stored import STILL_OPEN
 
 log = logging.getLogger(__name__)
 

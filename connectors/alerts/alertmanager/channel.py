@@ -9,12 +9,12 @@ import msgspec
 from nodewake.connectors.alerts.addresses import AlertmanagerAddress
 from nodewake.connectors.alerts.alertmanager.api import Api
 from nodewake.connectors.alerts.alertmanager.silences import Silences
-from nodewake.connectors.alerts.case import Case, Record
 from nodewake.connectors.alerts.channel import Channel, Refused
 from nodewake.connectors.alerts.database import BATCH, Database, wall_clock_us
 from nodewake.connectors.alerts.export import readable
 from nodewake.connectors.alerts.history import Filter, History
 from nodewake.connectors.alerts.outbox import Letter
+from nodewake.connectors.alerts.stored import Record, StoredAlert
 from nodewake.connectors.readings.times import format_time, parse_time
 from nodewake.models.health.trouble import WHOLE_FEED
 from nodewake.models.stream.ticks import US
@@ -37,12 +37,12 @@ class Alertmanager(Channel):
         self._api, self._history, self._link = Api(address), History(database), link
         self._silences = Silences(self._api, database)
         self._started: str | None = None
-        self._to_resend: Iterator[list[Case]] = iter(())
+        self._to_resend: Iterator[list[StoredAlert]] = iter(())
         self._check_at_s = self._resend_at_s = 0.0
 
     def deliver(self, letters: Sequence[Letter]) -> Sequence[Letter]:
         # Silences go first: a new one must be there before its alert, and an old one would swallow the alert's end.
-        with suppress(Refused):  # which must not hold up alerts; `tend` reports it
+        with suppress(Refused):  # which must not hold up alerts; `maintain` reports it
             self._check()
             self._silences.match()
         messages = [msgspec.json.decode(letter.body) for letter in letters]
@@ -51,10 +51,12 @@ class Alertmanager(Channel):
         self._api.post("alerts", [self._alert(message, id in unheard) for id, message in latest.items()])
         return letters
 
-    def tend(self) -> bool:
+    def maintain(self) -> bool:
         """Resends a batch at a time, so that a new alert never waits for all that fire."""
-        if cases := next(self._to_resend, None):
-            self._api.post("alerts", [self._alert(msgspec.json.decode(case.message)) for case in cases if case.paged])
+        if alerts := next(self._to_resend, None):
+            self._api.post(
+                "alerts", [self._alert(msgspec.json.decode(alert.message)) for alert in alerts if alert.paged]
+            )
             return True
         return self._check()
 

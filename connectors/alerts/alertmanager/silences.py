@@ -6,8 +6,8 @@ from itertools import groupby
 import msgspec
 
 from nodewake.connectors.alerts.alertmanager.api import Api
-from nodewake.connectors.alerts.case import Record
 from nodewake.connectors.alerts.database import Database, batches, wall_clock_us
+from nodewake.connectors.alerts.stored import Record
 from nodewake.connectors.readings.times import format_time
 
 ALERTS_PER_SILENCE = 200

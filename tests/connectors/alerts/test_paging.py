@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from nodewake.connectors.alerts import docket, rounds
+from nodewake.connectors.alerts import changes, timers
 from nodewake.connectors.alerts.actions import Acknowledge, Resolve, Silence, Unsilence
 from nodewake.connectors.alerts.desk import Route
 
@@ -14,9 +14,10 @@ OLD_S = 7200
 
 @pytest.fixture(autouse=True)
 def short_holds(monkeypatch):
-    monkeypatch.setattr(rounds, "QUIET_S", 0.5)
-    monkeypatch.setattr(rounds, "HOLD_US", 100_000)
-    monkeypatch.setattr(rounds, "WHOLE_FEED_HOLD_US", 500_000)
+    monkeypatch.setattr(timers, "QUIET_S", 0.5)
+    monkeypatch.setattr(timers, "HOLD_US", 100_000)
+    monkeypatch.setattr(timers, "WHOLE_FEED_HOLD_US", 500_000)
+    monkeypatch.setattr(timers, "GRACE_US", 0)
 
 
 @pytest.fixture
@@ -118,8 +119,8 @@ def test_a_fault_that_no_snapshot_resolves_ends_an_hour_after_it_was_heard_of(
     file, stopped, recorded, sensor = tmp_path / "alerts.jsonl", make.fault(3700), make.fault(10**7), make.sensor()
     routes = webhook.address, Route(file, operators_only=True)
     with monkeypatch.context() as earlier, open_desk(*routes) as desk:
-        earlier.setattr(docket, "wall_clock_us", lambda: make.now_us - 3699 * 10**6)
-        earlier.setattr(rounds, "wall_clock_us", docket.wall_clock_us)
+        earlier.setattr(changes, "wall_clock_us", lambda: make.now_us - 3699 * 10**6)
+        earlier.setattr(timers, "wall_clock_us", changes.wall_clock_us)
         desk.take(stopped, sensor)
         paged(desk)
     with open_desk() as desk:  # as for a replay

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from nodewake.connectors.alerts import database, docket, rounds
+from nodewake.connectors.alerts import changes, database, timers
 from nodewake.connectors.alerts.actions import Acknowledge, Confirm
 from nodewake.connectors.alerts.history import Filter
 from nodewake.models.errors import InputError
@@ -90,7 +90,7 @@ def test_what_is_no_alert_is_skipped_with_one_warning(desk, make, caplog):
 
 
 def test_retention_drops_only_what_is_done_with_and_for_good(open_desk, webhook, make, eventually, monkeypatch):
-    monkeypatch.setattr(rounds, "PRUNE_EVERY_S", 0)
+    monkeypatch.setattr(timers, "PRUNE_EVERY_S", 0)
     done = [make.sensor(f"s{number}", 9000) for number in range(600)]
     still_open, confirmed, undelivered = make.fault(9000), make.resolved(make.fault(9001)), make.resolved(make.fault())
     webhook.stop()
@@ -109,7 +109,7 @@ def test_retention_drops_only_what_is_done_with_and_for_good(open_desk, webhook,
 def test_retention_counts_from_the_last_change(open_desk, make, eventually, monkeypatch):
     with open_desk() as desk:
         with monkeypatch.context() as two_days_ago:
-            two_days_ago.setattr(docket, "wall_clock_us", lambda: make.now_us - 2 * 86_400 * 10**6)
+            two_days_ago.setattr(changes, "wall_clock_us", lambda: make.now_us - 2 * 86_400 * 10**6)
             desk.take(noted := make.resolved(make.fault(1)), make.resolved(make.fault(2)))
         desk.act([noted["id"]], Acknowledge())
     with open_desk(keep_days=1) as desk:

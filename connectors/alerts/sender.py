@@ -17,9 +17,9 @@ POLL_S = 0.25  # for what another process has queued
 FIRST_BACKOFF_S, LONGEST_BACKOFF_S = 0.1, 5.0
 
 
-class Courier(Thread):
+class Sender(Thread):
     def __init__(self, receiver: str, outbox: Outbox, connect: Callable[[], Channel], locks: Path) -> None:
-        super().__init__(name=f"courier to {receiver}", daemon=True)
+        super().__init__(name=f"sender to {receiver}", daemon=True)
         self.wake = Event()
         self._receiver, self._outbox, self._connect = receiver, outbox, connect
         self._lock = locks / f"{zlib.crc32(receiver.encode()):08x}"
@@ -62,11 +62,11 @@ class Courier(Thread):
                 if letters:
                     self._outbox.remove(channel.deliver(letters))
                     letters = []
-                    channel.tend()
+                    channel.maintain()
                     self._succeed()
                 elif leaving:
                     return
-                elif channel.tend():
+                elif channel.maintain():
                     self._succeed()
                 else:
                     self.wake.wait(POLL_S)

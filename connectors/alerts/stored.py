@@ -53,7 +53,7 @@ class Message(msgspec.Struct):
         return self.onset_us + round((self.duration_s or 0) * US)
 
 
-class Case(msgspec.Struct, array_like=True):
+class StoredAlert(msgspec.Struct, array_like=True):
     """A row of `alerts`."""
 
     id: str
@@ -77,10 +77,10 @@ class Case(msgspec.Struct, array_like=True):
     received_us: int = 0  # the job's revision, by the wall clock
 
     @staticmethod
-    def of(message: Message) -> Case:
-        case = Case(message.id, message.network, message.kind, message.sensor, message.onset_us)
-        case.describe(message)
-        return case
+    def of(message: Message) -> StoredAlert:
+        alert = StoredAlert(message.id, message.network, message.kind, message.sensor, message.onset_us)
+        alert.describe(message)
+        return alert
 
     @property
     def is_open(self) -> bool:

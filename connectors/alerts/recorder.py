@@ -1,4 +1,4 @@
-"""The thread that stores what the desk receives, and makes the rounds in between."""
+"""The thread that stores what the desk receives, and runs the timers in between."""
 
 import logging
 import time
@@ -8,22 +8,22 @@ from contextlib import AbstractContextManager, suppress
 from queue import Empty, SimpleQueue
 from threading import Thread
 
-from nodewake.connectors.alerts.case import Message
+from nodewake.connectors.alerts.changes import Changes
 from nodewake.connectors.alerts.database import BATCH
-from nodewake.connectors.alerts.docket import Docket
-from nodewake.connectors.alerts.rounds import Rounds
+from nodewake.connectors.alerts.stored import Message
+from nodewake.connectors.alerts.timers import Timers
 
 log = logging.getLogger(__name__)
-ROUND_EVERY_S = 0.25
+TIMERS_EVERY_S = 0.25
 
 
-class Clerk(Thread):
-    def __init__(self, docket: Callable[[], AbstractContextManager[Docket]], rounds: Rounds) -> None:
-        super().__init__(name="alert clerk", daemon=True)
+class Recorder(Thread):
+    def __init__(self, changes: Callable[[], AbstractContextManager[Changes]], timers: Timers) -> None:
+        super().__init__(name="alert recorder", daemon=True)
         self.inbox: SimpleQueue[bytes | Future[None]] = SimpleQueue()
-        self._docket, self._rounds = docket, rounds
+        self._changes, self._timers = changes, timers
         self._unstored: list[Message] = []
-        self._next_round_s = 0.0
+        self._timers_at_s = 0.0
         self._stopping = self._failing = self._has_warned = False
 
     def flush(self) -> None:
@@ -47,19 +47,19 @@ class Clerk(Thread):
             try:
                 self._store()
                 waiter.set_result(None)
-                self._make_round()
+                self._run_timers()
             except Exception as error:  # such as a full disk: the messages are kept, and tried again
                 if not waiter.done():
                     waiter.set_exception(error)
                 if not self._failing:
                     log.error("Cannot keep the alerts' history: %s.", error)
-                self._failing, self._next_round_s = True, time.monotonic() + ROUND_EVERY_S
+                self._failing, self._timers_at_s = True, time.monotonic() + TIMERS_EVERY_S
 
     def _collect(self) -> Future[None] | None:
         """Takes a batch from the inbox, or all that came before a flush."""
         with suppress(Empty):
             for taken in range(BATCH):
-                item = self.inbox.get(not taken, max(self._next_round_s - time.monotonic(), 0))
+                item = self.inbox.get(block=not taken, timeout=max(self._timers_at_s - time.monotonic(), 0))
                 if isinstance(item, Future):
                     return item
                 self._read(item)
@@ -75,12 +75,12 @@ class Clerk(Thread):
 
     def _store(self) -> None:
         if self._unstored:
-            with self._docket() as docket:
-                docket.receive(self._unstored)
-            self._rounds.notice(self._unstored)
+            with self._changes() as changes:
+                changes.receive(self._unstored)
+            self._timers.notice(self._unstored)
             self._unstored, self._failing = [], False
 
-    def _make_round(self) -> None:
-        if time.monotonic() >= self._next_round_s:
-            more = self._rounds.make(all_read=self.inbox.empty())
-            self._next_round_s = time.monotonic() + (0 if more else ROUND_EVERY_S)
+    def _run_timers(self) -> None:
+        if time.monotonic() >= self._timers_at_s:
+            more = self._timers.run_due(all_read=self.inbox.empty())
+            self._timers_at_s = time.monotonic() + (0 if more else TIMERS_EVERY_S)
