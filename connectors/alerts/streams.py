@@ -13,6 +13,8 @@ from nodewake.connectors.kafka.sink import TopicWriter
 from nodewake.connectors.outputs.sinks import JsonLinesSink
 from nodewake.models.errors import InputError
 
+TIMEOUT_S = 10.0  # the outbox tries again, and meanwhile operators are told
+
 
 class Topic(Channel):
     most_alerts = BATCH
@@ -23,7 +25,7 @@ class Topic(Channel):
 
     def deliver(self, letters: Sequence[Letter]) -> Sequence[Letter]:
         try:
-            self._writer = self._writer or TopicWriter(self._address)
+            self._writer = self._writer or TopicWriter(self._address, TIMEOUT_S)
         except BrokerError as error:
             raise Unreachable(str(error)) from None
         try:

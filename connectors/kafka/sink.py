@@ -24,7 +24,8 @@ _WAKE_S = 0.05  # a waiting client does not notice signals
 
 
 class TopicWriter:
-    def __init__(self, address: KafkaAddress) -> None:
+    def __init__(self, address: KafkaAddress, timeout_s: float | None = None) -> None:
+        """A message that stays unsent for `timeout_s`, or else for two minutes, is a failure."""
         self.address = address
         self._failure: KafkaError | None = None
         admin, _ = connect(address.servers)
@@ -32,6 +33,8 @@ class TopicWriter:
         self.max_message_bytes = int(_PAYLOAD * min(_batch_limit(admin, address.topic), MAX_BATCH_BYTES))
         # A partition has one batch on its way at a time, so the larger the better.
         settings = common_settings(address.servers) | PRODUCER_SETTINGS | {"batch.size": self.max_message_bytes}
+        if timeout_s:
+            settings["message.timeout.ms"] = round(1000 * timeout_s)
         self._producer = Producer(settings, on_delivery=self._note_failure)
         self._await_topic(self._producer)  # now, and not on the first alert's way
 

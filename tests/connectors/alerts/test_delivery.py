@@ -3,6 +3,7 @@
 import json
 import logging
 import shutil
+import signal
 import socket
 import ssl
 import subprocess
@@ -14,7 +15,7 @@ from email.utils import formatdate
 
 import pytest
 
-from nodewake.connectors.alerts import http_client
+from nodewake.connectors.alerts import http_client, streams
 from nodewake.connectors.alerts.actions import Resolve
 from nodewake.connectors.alerts.addresses import WebhookAddress
 from nodewake.connectors.alerts.desk import Route
@@ -208,6 +209,21 @@ def test_a_broker_that_is_down_delays_only_its_route(open_desk, webhook, make, p
         desk.take(fault := make.fault())
         assert webhook.wait_for(1) == [fault]
         assert "No Kafka broker answers" in problem(desk)
+
+
+def test_a_broker_that_stops_answering_is_soon_a_problem(open_desk, broker, make, problem, eventually, monkeypatch):
+    monkeypatch.setattr(streams, "TIMEOUT_S", 1)
+    with open_desk(topic := broker.topic()) as desk:
+        desk.take(make.fault(2))
+        eventually(desk.is_drained)
+        broker.process.send_signal(signal.SIGSTOP)
+        try:
+            desk.take(make.fault(1))
+            assert "timed out" in problem(desk)
+        finally:
+            broker.process.send_signal(signal.SIGCONT)
+        eventually(desk.is_drained)
+    assert len({record.key for record in broker.read(topic, 2)}) == 2
 
 
 def test_topics_get_keyed_messages_and_one_too_large_blocks_no_other(open_desk, broker, make, eventually):
