@@ -1,14 +1,16 @@
 // Draws the page again whenever the address or the data changes.
 
-import { poll, state } from "./data.js";
+import { watchingAim } from "./aim.js";
+import { failures, poll, state } from "./data.js";
 import { h, patch } from "./dom.js";
 import { help } from "./keys.js";
 import { route } from "./route.js";
-import { banners, sidebar, timeline, title } from "./shell.js";
+import { banners, sidebar, title } from "./shell.js";
+import { timeline } from "./timeline.js";
 import { alertView } from "./views/alert.js";
 import { alertsView } from "./views/alerts.js";
 import { gridView } from "./views/grid.js";
-import { overviewView } from "./views/overview.js";
+import { overviewView, unknown } from "./views/overview.js";
 import { empty } from "./views/parts.js";
 import { sensorsView } from "./views/sensors.js";
 
@@ -21,18 +23,30 @@ const VIEWS = new Map([
 ]);
 let due = false;
 
+function content() {
+  failures.clear();
+  if (!state.overview) return state.lost && unknown();
+  try {
+    return VIEWS.get(route.view)?.(route.params) ?? empty("There is no such page.");
+  } catch (error) {
+    reportError(error); // The warnings and counts around the view must go on.
+    failures.add("The view could not be drawn. Reload the page.");
+  }
+}
+
 function render() {
-  const view = VIEWS.get(route.view) ?? (() => empty("There is no such page."));
+  due = false;
   const { network, id } = route.params;
   const key = [route.view, route.view === "alerts" || network, id].join();
-  const main = state.overview && h("main", { key, tabindex: -1, class: state.lost && "lost" }, view(route.params));
+  const main = h("main", { key, tabindex: -1, class: state.lost && "lost" }, content());
+  const page = [sidebar(), h("div.page", banners(), main, timeline()), help()];
   document.title = title();
-  patch(document.getElementById("app"), [sidebar(), h("div.page", banners(), main, timeline()), help()]);
+  watchingAim(() => patch(document.getElementById("app"), page));
 }
 
 function renderSoon() {
   // Not on an animation frame: a hidden tab gets none, and its title must still tell of alerts.
-  if (!due) setTimeout(() => ((due = false), render()));
+  if (!due) setTimeout(render);
   due = true;
 }
 

@@ -16,6 +16,13 @@ export function tell(networks, which, kinds = KINDS) {
   return new Intl.ListFormat("en").format(counts.filter(([count]) => count).map((it) => counted(...it)));
 }
 
+/** Whether its latest readings have stopped coming. */
+export const isStopped = (network) => network.feed === "stale" || network.feed === "waiting";
+
+/** "silent", "stuck" or "drifting" for a sensor that has such an alert among these marks. */
+export const troubleOf = (marks, sensor) =>
+  marks && Object.hasOwn(marks.sensor, sensor) ? marks.sensor[sensor] : null;
+
 export function staleness({ feed, age_s }) {
   if (feed === "waiting") return "No data yet";
   return { stale: `No data for ${age(age_s)}`, behind: `${age(age_s)} behind` }[feed];

@@ -45,6 +45,7 @@ function update(node, child) {
   for (const name of Object.keys({ ...before, ...child.props })) {
     const value = child.props[name];
     if (value === before[name] || name === "key") continue;
+    if (name === "value" && value === node.value) continue; // Setting it would wipe a half-typed date.
     if (PROPERTIES.test(name)) node[name] = value ?? (name === "value" ? "" : null);
     else if (value == null || value === false) node.removeAttribute(name);
     else node.setAttribute(name, value === true ? "" : value);

@@ -47,6 +47,7 @@ export function span(seconds) {
   return `${number(seconds / size)} ${unit}`;
 }
 
+export const within = (value, least, most) => Math.min(Math.max(value, least), most);
 export const count = (value) => value.toLocaleString("en-US");
 export const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 

@@ -4,8 +4,8 @@ import { networkLink } from "./condition.js";
 import { state } from "./data.js";
 import { h } from "./dom.js";
 import { go, route } from "./route.js";
-import { play, step } from "./shell.js";
 import { switchTheme } from "./theme.js";
+import { play, step } from "./timeline.js";
 
 export const showHelp = () => document.querySelector("dialog").showModal();
 
@@ -26,7 +26,6 @@ function acknowledge() {
   row?.querySelector("button.acknowledge")?.click();
 }
 
-const inReplay = (action) => () => state.overview.replay && action();
 const SHORTCUTS = [
   ["Overview", { o: () => go("") }],
   ["List of alerts", { l: () => go("alerts") }],
@@ -34,10 +33,7 @@ const SHORTCUTS = [
   ["Next or previous alert", { j: () => turnAlert(1), k: () => turnAlert(-1) }],
   ["Acknowledge it", { a: acknowledge }],
   ["Search", { "/": () => document.querySelector("main input[type=search]")?.focus() }],
-  [
-    "Step through a replay, or play it",
-    { ",": inReplay(() => step(-1)), ".": inReplay(() => step(1)), p: inReplay(play) },
-  ],
+  ["Step through a replay, or play it", { ",": () => step(-1), ".": () => step(1), p: play }],
   ["Light or dark", { t: switchTheme }],
   ["These keys", { "?": showHelp }],
 ];
@@ -68,7 +64,8 @@ addEventListener("keydown", (event) => {
   const typing = event.target.matches("input:not([type=range], [type=checkbox]), select, textarea");
   if (typing && event.key === "Escape") event.target.blur();
   const modified = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
-  if (typing || modified || !state.overview || !ACTIONS.has(event.key)) return;
+  const action = ACTIONS.get(event.key?.toLowerCase());
+  if (!action || typing || modified || !state.overview || document.querySelector("dialog[open]")) return;
   event.preventDefault();
-  ACTIONS.get(event.key)();
+  action();
 });

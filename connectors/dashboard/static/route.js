@@ -1,5 +1,7 @@
 // The view and its settings live in the address, after the #, so that each can be linked to.
 
+import { within } from "./format.js";
+
 export const route = { view: "", params: {} };
 let writing;
 
@@ -12,6 +14,9 @@ export function link(view, params = {}) {
   const settings = query({ at: route.params.at, ...params });
   return `#/${view}${settings && "?"}${settings}`;
 }
+
+/** A setting that is a whole number, brought within its limits. */
+export const whole = (setting, least, most) => within(parseInt(setting) || least, least, most);
 
 export const go = (view, params) => (location.hash = link(view, params));
 
@@ -26,7 +31,9 @@ export function adjust(params) {
 function read() {
   clearTimeout(writing);
   const [, view, settings] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/s);
-  Object.assign(route, { view, params: Object.fromEntries(new URLSearchParams(settings)) });
+  const params = Object.fromEntries([...new URLSearchParams(settings)].filter(([, value]) => value));
+  if (Number.isNaN(Date.parse(params.at))) delete params.at;
+  Object.assign(route, { view, params });
   dispatchEvent(new Event("route"));
 }
 

@@ -6,6 +6,7 @@ from datetime import datetime
 from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
+import pytest
 from playwright.sync_api import expect
 
 FEEDER = "<b>feeder & co"
@@ -150,6 +151,141 @@ def test_the_keyboard_alone_will_do(page, served, town):
         expect(page.locator("h1")).to_have_text(heading)
     page.keyboard.press("?")
     expect(page.get_by_role("dialog")).to_be_visible()
+
+
+def hold(page, pattern):
+    """Such requests get no answer until the test gives one."""
+    held = []
+    page.route(re.compile(pattern), lambda route: held.append(route))
+    return held
+
+
+@pytest.mark.parametrize("settings", ["at=soon", "at=5", "at=2020-01-01T00:00:00Z", "state=x&kind=y&page=-3"])
+def test_a_wrong_address_hides_no_alert(page, served, town, settings):
+    served.raise_alert(town.alert())
+    page.goto(f"{served.site.address}/#/alerts?{settings}")
+    expect(page.locator(".alert-row")).to_have_count(1)
+    expect(page).to_have_title("(1) Nodewake")
+
+
+def test_a_view_that_fails_says_so_and_the_counts_go_on(browser, served, town):
+    with browser.new_page() as page:
+        page.route("**/api/network?*", lambda route: route.fulfill(json={"forecast": {}}))
+        page.goto(f"{served.site.address}/#/sensors?network=roads")
+        expect(page.get_by_role("alert")).to_contain_text("The view could not be drawn")
+        served.raise_alert(town.alert())
+        expect(page.locator(".count")).to_have_text("1")
+
+
+def test_a_note_being_typed_survives_a_failed_request_a_restart_and_a_sleep(page, served, town):
+    page.clock.install()
+    page.goto(served.site.link(id := served.raise_alert(town.alert())))
+    page.get_by_label("Note").fill("half a")
+    page.route("**/api/alert?*", lambda route: route.abort())
+    served.act(id, "acknowledge")
+    expect(page.get_by_role("alert")).to_contain_text("This view is out of date")
+    served.site.app.state.room.run = "another"
+    page.clock.fast_forward("10:00")
+    page.unroute("**/api/alert?*")
+    expect(page.locator(".state")).to_have_text("Acknowledged")
+    expect(page.get_by_role("alert")).to_be_empty()
+    expect(page.get_by_label("Note")).to_have_value("half a")
+
+
+def test_values_keep_their_own_label_until_others_come(page, served):
+    page.goto(f"{served.site.address}/#/sensors?network=roads")
+    titles = page.locator(".map h2, .error header .muted, .extremes header .muted")
+    expect(page.locator(".legendtext").nth(1)).to_have_text("Forecast 10 min before")
+    held = hold(page, "api/.*ahead=4")
+    page.get_by_label("Horizon").fill("4")
+    expect(page).to_have_url(re.compile("ahead=4"))
+    expect(titles).to_have_text(["Now", "10 min ahead", "now"])
+    expect(page.locator(".legendtext").nth(1)).to_have_text("Forecast 10 min before")
+    for route in held:
+        route.continue_()
+    expect(titles).to_have_text(["In 20 min", "20 min ahead", "in 20 min"])
+
+
+def test_old_readings_are_not_shown_as_current(page, served, town):
+    served.raise_alert(town.alert("sensor", sensor="a", condition="silent"))
+    served.raise_alert(town.alert("sensor", network=FEEDER, sensor=town.markup, condition="silent"))
+    page.goto(f"{served.site.address}/#/grid?network={quote(FEEDER)}")
+    expect(page.locator("td")).to_have_text(["\N{EN DASH}"])
+    page.goto(f"{served.site.address}/#/sensors?network=roads")
+    expect(page.locator(".rank b")).to_have_text(["19", "29"])
+    served.roads.clock_s = lambda: time.time() + 3600
+    expect(page.locator(".map h2")).to_have_text("Last data")
+    expect(page.locator(".picture")).to_have_css("filter", "grayscale(1)")
+
+
+def test_a_click_does_not_land_on_an_alert_that_has_just_slid_under_it(page, served, town):
+    page.add_init_script("performance.now = () => window.now ?? 0")
+    served.raise_alert(town.alert(summary="Seen"))
+    page.goto(f"{served.site.address}/#/alerts")
+    page.get_by_role("button", name="Acknowledge", exact=True).hover()
+    served.raise_alert(town.alert(summary="Unseen"))
+    expect(page.locator(".summary")).to_have_text(["Unseen", "Seen"])
+    page.mouse.down()
+    page.mouse.up()
+    expect(page.locator(".toast")).to_contain_text("The list moved")
+    assert served.get("alerts", state="unacknowledged")["total"] == 2
+    page.evaluate("window.now = 1000")
+    page.mouse.down()
+    page.mouse.up()
+    expect(page.locator(".standing")).to_have_text(["Acknowledged", "Acknowledge"])
+
+
+def test_no_slip_of_the_hand_acts(page, served, town):
+    page.goto(served.site.link(id := served.raise_alert(town.alert())))
+    page.get_by_role("button", name="Acknowledge").click()
+    page.get_by_role("button", name="Undo").hover()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    page.get_by_label("Silence").press("ArrowDown")
+    page.keyboard.press("Escape")
+    page.get_by_label("Note").fill("done")
+    page.get_by_label("Note").press("Enter")
+    expect(page.locator(".log li p")).to_have_text("done")
+    assert [entry["action"] for entry in served.get("alert", id=id)["log"]] == ["acknowledge", "note"]
+
+
+def test_ticks_end_with_their_list(page, served, town):
+    served.raise_alert(town.alert())
+    page.goto(f"{served.site.address}/#/alerts")
+    page.get_by_label("Select all").check()
+    expect(page.locator(".history h2")).to_have_text("1 selected")
+    page.get_by_label("Kind").select_option("fault")
+    expect(page.locator(".history h2")).to_have_text("1 alert")
+
+
+def test_the_wheel_scrolls_a_long_page_until_its_map_is_clicked(page, served, town):
+    page.set_viewport_size({"width": 1200, "height": 700})
+    page.goto(served.site.link(served.raise_alert(town.alert())))
+    taken = "canvas => !canvas.dispatchEvent(new WheelEvent('wheel', { deltaY: 100, cancelable: true }))"
+    assert not page.locator("canvas").evaluate(taken)
+    page.locator("canvas").click()
+    assert page.locator("canvas").evaluate(taken)
+
+
+def test_faults_that_are_withdrawn_unplaced_or_of_a_former_network_say_so(page, served, town):
+    cases = {
+        "it was no fault": {"withdrawn": True, "status": "resolved"},
+        "cannot place it": {"bus": None, "line": None, "candidates": [], "evidence": None},
+        "no longer watched": {"network": "former"},
+    }
+    for text, fields in cases.items():
+        page.goto(served.site.link(served.raise_alert(town.alert(**fields))))
+        expect(page.locator("main")).to_contain_text(text)
+
+
+def test_a_time_axis_keeps_round_hours_over_a_clock_change(page, served):
+    page.goto(served.site.address)
+    ticks = """async (times) =>
+      (await import("./drawing/chart.js")).timeAxis(...times.map(Date.parse), "America/New_York", 500).ticktext"""
+    days = page.evaluate(ticks, ["2019-11-02T04:00Z", "2019-11-04T05:00Z"])
+    hours = page.evaluate(ticks, ["2019-11-03T04:00Z", "2019-11-03T08:00Z"])
+    assert days == ["11-02", "12:00", "11-03", "12:00", "11-04"]
+    assert hours == ["11-03", "01:00", "01:00", "02:00", "03:00"]
 
 
 def test_the_theme_follows_the_system_until_it_is_chosen(page, served):

@@ -1,5 +1,7 @@
 // The strokes that both kinds of map are made of. Like things go in one path, so that 20,000 of them stay quick.
 
+import { faded } from "../theme.js";
+
 const facts = new WeakMap();
 const MAX_LABELS = 250;
 const LARGE = 300;
@@ -20,8 +22,6 @@ export function surroundings(drawing, names) {
   const places = names.map((name) => about(drawing).index.get(name)).filter((place) => place >= 0);
   return drawing.places.length > LARGE ? places.join() : null; // as text, which compares by value
 }
-
-export const within = (value, least, most) => Math.min(Math.max(value, least), most);
 
 export class Brush {
   #taken = []; // the boxes of the labels so far
@@ -86,6 +86,19 @@ export class Brush {
     context.moveTo(x - reach, y - reach);
     context.lineTo(x + reach, y + reach);
     context.stroke();
+  }
+
+  /** Rings the place that the view is about, and names it. */
+  choose(place, radius, text) {
+    const { panel, text: ink } = this.colours;
+    this.shape("circle", this.x[place], this.y[place], radius + 4, null, ink);
+    this.label(place, text, { gap: radius + 8, colour: panel, plate: ink, weight: 600, size: 12 });
+  }
+
+  /** Rings a place that has an alert. */
+  ring(place, radius) {
+    const { alarm } = this.colours;
+    this.shape("circle", this.x[place], this.y[place], radius, faded(alarm, 0.18), alarm, 1.5);
   }
 
   /** Beside the place, on the first side where it covers no earlier label; or else not at all. */

@@ -66,9 +66,13 @@ const STEPS_S = [1, 2, 5, 15, 30, 60, 300, 900, 1800, 3600, 7200, 10800, 21600, 
 /** Plotly's own date axis knows no zones, and would fold the hour that comes twice in autumn. */
 export function timeAxis(first, last, zone, width) {
   const step = 1000 * (STEPS_S.find((seconds) => (last - first) / 1000 / seconds < width / 80) ?? 30 * 86400);
-  const ahead = offset(last, zone);
-  const tickvals = [];
-  for (let time = Math.ceil((first + ahead) / step) * step - ahead; time <= last; time += step) tickvals.push(time);
+  const ticksAt = (ahead) => {
+    const ticks = [];
+    for (let time = Math.ceil((first + ahead) / step) * step - ahead; time <= last; time += step) ticks.push(time);
+    return ticks.filter((time) => offset(time, zone) === ahead);
+  };
+  // Round times on the zone's clock, both before and after it is changed.
+  const tickvals = [...new Set([offset(first, zone), offset(last, zone)])].flatMap(ticksAt);
   const name = ({ date, minute, second }) =>
     step < 60_000 ? second : minute === "00:00" || step >= 864e5 ? date.slice(5) : minute;
   return { range: [first, last], tickvals, ticktext: tickvals.map((time) => name(clock(time, zone))), showgrid: false };

@@ -1,18 +1,19 @@
 // A feeder, with its sensors and switches, and the places where its faults may be.
 
-import { useAlerts, useReadings } from "../data.js";
+import { troubleOf } from "../condition.js";
+import { useMarks, useReadings } from "../data.js";
 import { h } from "../dom.js";
-import { busName, chance } from "../format.js";
+import { busName, chance, within } from "../format.js";
 import { colours, faded } from "../theme.js";
-import { about, Brush, surroundings, within } from "./brush.js";
+import { about, Brush, surroundings } from "./brush.js";
 import "./map.js";
 
 const NAMED_CANDIDATES = 6;
 
-/** `fault` is lit by probability and the `others` are marked. With `close`, the map starts around it. */
-export function gridMap(network, drawing, { fault, others, still, close, pick }) {
+/** `fault` is lit by probability, the `others` are ringed, and a `chosen` sensor is named. `close` starts near them. */
+export function gridMap(network, drawing, { fault, others, chosen, still, close, pick }) {
   const live = still ? undefined : useReadings("grid", network).value;
-  const marks = useAlerts("marks", { network: network.name }).value;
+  const marks = useMarks(network);
   const describe = (place) => {
     const bus = drawing.places[place];
     const candidate = fault?.candidates.find((it) => it.bus === bus);
@@ -21,18 +22,14 @@ export function gridMap(network, drawing, { fault, others, still, close, pick })
     return [
       busName(bus),
       candidate && `The fault is here: ${chance(candidate.probability)}`,
-      ...sensors.map((sensor) => `${sensor}: ${marks?.sensor[sensor] ?? `${volts(sensor).join(" · ")} pu`}`),
+      ...sensors.map((sensor) => `${sensor}: ${troubleOf(marks, sensor) ?? `${volts(sensor).join(" · ")} pu`}`),
     ];
   };
   // As text, so that the map is not painted again for each new voltage.
   const closed = JSON.stringify(live?.closed ?? {});
-  const around =
-    close &&
-    surroundings(
-      drawing,
-      fault.candidates.map(({ bus }) => bus),
-    );
-  const scene = { drawing, paint, colours, fault, others, marks, closed, still, around, describe, pick };
+  const buses = fault?.candidates.map(({ bus }) => bus) ?? [drawing.places[drawing.sensors[chosen]]];
+  const around = close && surroundings(drawing, buses);
+  const scene = { drawing, paint, colours, fault, others, chosen, marks, closed, still, around, describe, pick };
   return h("network-map", { scene, role: "img", "aria-label": `The grid of ${network.name}` });
 }
 
@@ -42,18 +39,54 @@ export const gridLegend = () =>
     Object.entries({
       supply: "Supply",
       pmu: "Sensor",
+      dead: "Dead sensor",
       closed: "Closed switch",
       open: "Open",
       likely: "Fault, by probability",
     }).map(([shape, meaning]) => h("li", h("i", { class: shape }), meaning)),
   );
 
-function paint(context, view, { drawing, colours, fault, others, marks, closed, still }) {
+function paint(context, view, scene) {
+  const { drawing, colours, fault, others = [], chosen, marks, still } = scene;
   const brush = new Brush(context, view, colours);
-  const { x, y } = view;
   const { index, spacing } = about(drawing);
   const room = spacing * view.scale; // between neighbours, in pixels
   const size = within(room / 7, still ? 2 : 3, still ? 3.5 : 5.5);
+  const candidates = (fault?.candidates ?? []).filter(({ bus }) => index.has(bus));
+  const light = fault?.withdrawn ? colours.muted : colours.alarm;
+
+  paintEquipment(brush, scene, room, size);
+  for (const { id, bus } of others) if (id !== fault?.id && index.has(bus)) brush.ring(index.get(bus), 2.2 * size);
+  if (fault?.line)
+    brush.lines(
+      drawing.links.filter((link) => link.name === fault.line),
+      light,
+      3,
+    );
+  for (const { bus, probability } of candidates.toReversed())
+    glow(brush, index.get(bus), probability, light, still ? 0.6 : 1);
+  for (const [sensor, place] of Object.entries(drawing.sensors)) {
+    if (troubleOf(marks, sensor)) brush.struck(place, 1.3 * size);
+    else brush.shape("diamond", view.x[place], view.y[place], 1.1 * size, colours.calm, colours.panel, 1.5);
+  }
+
+  if (Object.hasOwn(drawing.sensors, chosen)) brush.choose(drawing.sensors[chosen], 1.5 * size, chosen);
+  const likely = candidates.filter(
+    (it, rank) => !rank || (!still && rank < NAMED_CANDIDATES && it.probability >= 0.01),
+  );
+  likely.forEach(({ bus, probability }, rank) => {
+    const style = rank
+      ? { colour: light, plate: faded(colours.panel, 0.9), gap: 8, weight: 600, size: 11 }
+      : { colour: colours.panel, plate: light, gap: still ? 10 : 15, weight: 700, size: still ? 11 : 13 };
+    brush.label(index.get(bus), `${busName(bus)}  ${chance(probability)}`, style);
+  });
+  if (still || room < 24) return;
+  const named = new Set(likely.map(({ bus }) => bus));
+  drawing.places.forEach((bus, place) => named.has(bus) || brush.label(place, bus, { gap: size + 2 }));
+}
+
+function paintEquipment(brush, { drawing, colours, closed, still }, room, size) {
+  const { x, y } = brush;
   const states = new Map(Object.entries(JSON.parse(closed)));
   const isOpen = (link) => !(states.get(link.switch) ?? !link.open);
 
@@ -75,54 +108,14 @@ function paint(context, view, { drawing, colours, fault, others, marks, closed, 
   }
   for (const place of drawing.supplies)
     brush.shape("triangle", x[place], y[place], 1.4 * size, colours.text, colours.panel);
+}
 
-  const candidates = (fault?.candidates ?? []).filter(({ bus }) => index.has(bus));
-  const elsewhere = (others ?? []).filter((it) => it.id !== fault?.id && index.has(it.bus));
-  for (const { bus } of elsewhere) {
-    brush.shape(
-      "circle",
-      x[index.get(bus)],
-      y[index.get(bus)],
-      2.2 * size,
-      faded(colours.alarm, 0.15),
-      colours.alarm,
-      1.5,
-    );
-  }
-  const line = drawing.links.find((link) => fault?.line && link.name === fault.line);
-  if (line) brush.lines([line], colours.alarm, 3);
-  for (const { bus, probability } of candidates.toReversed()) {
-    const [place, strength] = [index.get(bus), Math.sqrt(probability)];
-    const reach = (still ? 0.6 : 1) * (12 + 46 * strength);
-    const glow = context.createRadialGradient(x[place], y[place], 0, x[place], y[place], reach);
-    glow.addColorStop(0, faded(colours.alarm, 0.2 + 0.55 * strength));
-    glow.addColorStop(1, faded(colours.alarm, 0));
-    brush.shape("circle", x[place], y[place], reach, glow);
-    brush.shape(
-      "circle",
-      x[place],
-      y[place],
-      (still ? 0.6 : 1) * (3 + 9 * strength),
-      colours.alarm,
-      colours.panel,
-      1.5,
-    );
-  }
-  for (const [sensor, place] of Object.entries(drawing.sensors)) {
-    if (Object.hasOwn(marks?.sensor ?? {}, sensor)) brush.struck(place, 1.3 * size);
-    else brush.shape("diamond", x[place], y[place], 1.1 * size, colours.calm, colours.panel, 1.5);
-  }
-
-  const likely = candidates.filter(
-    (it, rank) => !rank || (!still && rank < NAMED_CANDIDATES && it.probability >= 0.01),
-  );
-  likely.forEach(({ bus, probability }, rank) => {
-    const style = rank
-      ? { colour: colours.alarm, gap: 10, weight: 600, size: 12 }
-      : { colour: colours.panel, plate: colours.alarm, gap: still ? 10 : 15, weight: 700, size: still ? 11 : 13 };
-    brush.label(index.get(bus), `${busName(bus)}  ${chance(probability)}`, style);
-  });
-  if (still || room < 24) return;
-  const named = new Set(likely.map(({ bus }) => bus));
-  drawing.places.forEach((bus, place) => named.has(bus) || brush.label(place, bus, { gap: size + 2 }));
+function glow(brush, place, probability, colour, scale) {
+  const [x, y, strength] = [brush.x[place], brush.y[place], Math.sqrt(probability)];
+  const reach = scale * (12 + 46 * strength);
+  const halo = brush.context.createRadialGradient(x, y, 0, x, y, reach);
+  halo.addColorStop(0, faded(colour, 0.2 + 0.55 * strength));
+  halo.addColorStop(1, faded(colour, 0));
+  brush.shape("circle", x, y, reach, halo);
+  brush.shape("circle", x, y, scale * (3 + 9 * strength), colour, brush.colours.panel, 1.5);
 }

@@ -1,13 +1,17 @@
 // <network-map>: a canvas that can be moved and zoomed. Its scene says what to paint.
 
 import { h, patch, same } from "../dom.js";
+import { within } from "../format.js";
 
 const ZOOM_STEP = 1.5;
 const MAX_ZOOM = 2000;
 const PAN_PX = 60;
 const PICK_PX = 16;
 
-/** scene: { drawing, paint(context, view, scene), around: places to fit, with commas between, still, describe(place), pick(place), … } */
+/**
+ * scene: { drawing, paint(context, view, scene), describe(place), pick(place), around, still, … }
+ * `around` lists the places to fit, with commas between. A `still` map is only a picture.
+ */
 class NetworkMap extends HTMLElement {
   #canvas = document.createElement("canvas");
   #overlay = document.createElement("div");
@@ -36,6 +40,7 @@ class NetworkMap extends HTMLElement {
 
   /** Brings a place into sight, if it is not. */
   reveal(place) {
+    if (!this.#view) return;
     const { x, y, width, height } = this.#view;
     if (x[place] > 0 && x[place] < width && y[place] > 0 && y[place] < height) return;
     this.#move(width / 2 - x[place], height / 2 - y[place]);
@@ -48,8 +53,8 @@ class NetworkMap extends HTMLElement {
       return [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
     });
     const least = around ? 5 / Math.sqrt(drawing.x.length) : 0.01;
-    const margin = still ? 36 : 96;
-    const room = (pixels, extent) => Math.max(pixels - margin, 20) / Math.min(Math.max(extent, least), 1);
+    const margin = still ? 36 : Math.min(96, this.clientHeight / 6);
+    const room = (pixels, extent) => Math.max(pixels - margin, 20) / within(extent, least, 1);
     const scale = Math.min(room(this.clientWidth, right - left), room(this.clientHeight, top - bottom));
     return { x: (left + right) / 2, y: (bottom + top) / 2, scale };
   }
@@ -76,7 +81,7 @@ class NetworkMap extends HTMLElement {
 
   #move(right, down, zoom = 1) {
     const { x, y, scale } = this.#camera ?? this.#fit();
-    const next = Math.min(Math.max(scale * zoom, 60), MAX_ZOOM * this.clientWidth);
+    const next = within(scale * zoom, 60, MAX_ZOOM * this.clientWidth);
     // To zoom, `right` and `down` are instead those of the point that stays, from the middle.
     const shift = zoom === 1 ? -1 / scale : 1 / scale - 1 / next;
     this.#camera = { x: x + right * shift, y: y - down * shift, scale: next };
@@ -128,6 +133,7 @@ class NetworkMap extends HTMLElement {
     this.#annotate();
     Object.assign(this.#canvas, {
       onpointerdown: (event) => {
+        if (event.button) return;
         [last, dragged] = [event, 0];
         this.#canvas.setPointerCapture(event.pointerId);
       },
@@ -138,14 +144,17 @@ class NetworkMap extends HTMLElement {
         this.#move(right, down);
       },
       onpointerup: (event) => {
-        const place = dragged < 5 ? this.#placeAt(event) : null;
+        const place = last && dragged < 5 ? this.#placeAt(event) : null;
         if (place !== null) this.pick?.(place);
       },
       onlostpointercapture: () => (last = null),
       onpointerleave: () => this.#annotate(),
       onwheel: (event) => {
+        const page = this.closest("main");
+        // The wheel belongs to a page that scrolls, until the map is clicked.
+        if (page.scrollHeight > page.clientHeight && !event.ctrlKey && !this.matches(":focus-within")) return;
         event.preventDefault();
-        const zoom = ZOOM_STEP ** Math.max(-1, Math.min(1, -event.deltaY / 120));
+        const zoom = ZOOM_STEP ** within(-event.deltaY / 120, -1, 1);
         if (zoom !== 1) this.#move(event.offsetX - this.clientWidth / 2, event.offsetY - this.clientHeight / 2, zoom);
       },
     });

@@ -7,35 +7,35 @@ import { colours, faded } from "../theme.js";
 import { empty } from "../views/parts.js";
 import { plain, timeAxis } from "./chart.js";
 
+const DENSE = 300; // readings
 const PAST_HORIZONS = 8; // so that the forecast is not a sliver
 
 export function sensorChart(network, forecast, { sensor, channel = forecast.channels[0], ahead, onset }) {
-  const { value: series, error } = useReadings("sensor", network, { sensor, channel }, { ahead });
+  const { value: series, variant, error } = useReadings("sensor", network, { sensor, channel }, { ahead });
   if (error) return empty(error.message);
   if (series && !series.time_ms.length && !series.forecast) return empty("No readings have come yet.");
-  const [zone, lead, past] = [
-    network.zone,
-    span(ahead * forecast.tick_s),
-    PAST_HORIZONS * forecast.horizon * forecast.tick_s,
-  ];
-  const scene = { figure, colours, series, channel, zone, lead, past, onset };
+  const lead = span(variant.ahead * forecast.tick_s);
+  const past = PAST_HORIZONS * forecast.horizon * forecast.tick_s;
+  const scene = { figure, colours, series, channel, zone: network.zone, lead, past, onset };
   return series ? h("data-chart", { scene, role: "img", "aria-label": `The ${channel} at ${sensor}` }) : empty("");
 }
 
 function figure({ colours, series, channel, zone, lead, past, onset }, width) {
   const { time_ms, read, earlier, forecast } = series;
   const line = (name, x, y, style, more) => ({
-    ...{ name, x, y, mode: "lines", line: style, text: x.map((time) => moment(time, zone)) },
-    ...{ hovertemplate: `%{text}<br><b>%{y:.4~r}</b><extra>${name}</extra>`, ...more },
+    name,
+    x,
+    y,
+    mode: "lines",
+    line: style,
+    text: x.map((time) => moment(time, zone)),
+    hovertemplate: `%{text}<br><b>%{y:.4~r}</b><extra>${name}</extra>`,
+    ...more,
   });
+  // Dots show a reading that has gaps on both sides.
+  const dotted = { mode: "lines+markers", marker: { size: time_ms.length > DENSE ? 2 : 4 } };
   const data = [
-    line(
-      "Readings",
-      time_ms,
-      read,
-      { color: colours.text, width: 1.5 },
-      { mode: "lines+markers", marker: { size: 4 } },
-    ),
+    line("Readings", time_ms, read, { color: colours.text, width: 1.5 }, dotted),
     line(`Forecast ${lead} before`, time_ms, earlier, { color: colours.calm, width: 1.5, dash: "dot" }),
   ];
   if (forecast) {

@@ -2,7 +2,7 @@
 
 import { act, changed, use } from "../data.js";
 import { h } from "../dom.js";
-import { busName, moment, number, span } from "../format.js";
+import { busName, counted, moment, number, span } from "../format.js";
 import { route } from "../route.js";
 import { panel, zoneOf } from "./parts.js";
 
@@ -12,31 +12,33 @@ const SILENCES_MIN = [15, 60, 240, 1440, 10080];
 export function actions(alerts, done = () => {}) {
   const open = alerts.filter((alert) => alert.status === "firing");
   const live = route.params.at ? [] : open; // What was open earlier in a replay may have ended since.
-  const send = async (some, action, fields) =>
-    (await act(
-      some.map((alert) => alert.id),
-      action,
-      fields,
-    )) && done();
+  const send = async (some, action, fields) => {
+    const ids = some.map((alert) => alert.id);
+    if (await act(ids, action, fields)) done();
+  };
   const button = (action, label, some, ask) =>
     some.length > 0 && h(`button.${action}`, { onclick: () => (!ask || confirm(ask)) && send(some, action) }, label);
   const onchange = ({ target }) => {
     send(live, "silence", { minutes: Number(target.value) });
     target.value = "";
   };
+  // On a closed list, these keys would choose its first entry, and so silence at once.
+  const onkeydown = (event) => {
+    if (!/^(Arrow.+|Page.+|End|f)$/i.test(event.key) || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    event.target.showPicker();
+  };
+  const silenced = open.filter((alert) => alert.silenced_until);
+  const warning = `Resolve ${counted(live.length, "alert")}? Every receiver is told, and it cannot be undone.`;
   const fresh = open.filter((alert) => !alert.acknowledged);
   const spans = SILENCES_MIN.map((minutes) => h("option", { value: minutes }, `for ${span(60 * minutes)}`));
   return h(
     "div.actions",
     button("acknowledge", "Acknowledge", fresh) || button("unacknowledge", "Undo acknowledgement", open),
     live.length > 0 &&
-      h("select", { "aria-label": "Silence", onchange }, h("option", { value: "" }, "Silence…"), spans),
-    button(
-      "unsilence",
-      "End silence",
-      open.filter((alert) => alert.silenced_until),
-    ),
-    button("resolve", "Resolve", live, "Resolve? Every receiver is told, and it cannot be undone."),
+      h("select", { "aria-label": "Silence", onchange, onkeydown }, h("option", { value: "" }, "Silence…"), spans),
+    button("unsilence", "End silence", silenced),
+    button("resolve", "Resolve", live, warning),
   );
 }
 
@@ -48,16 +50,19 @@ function form(name, submit, ...content) {
   return h(`form.${name}`, { onsubmit }, content);
 }
 
-/** The bus that has been typed or clicked for each fault, until it is recorded. */
+/** The bus that has been typed or clicked for each fault, until it is recorded or its page is left. */
 const drafts = new Map();
+addEventListener("hashchange", () => drafts.clear());
 export const proposeBus = (alert, bus) => (drafts.set(alert.id, bus), changed());
 
 export function whereFound(alert, drawing) {
   const { confirmed } = alert;
   const bus = drafts.get(alert.id) ?? confirmed?.bus ?? alert.bus ?? "";
   const lines = (drawing.places.includes(bus) && use("lines", { network: alert.network, bus }).value) || [];
-  const record = ({ line, distance }) =>
-    act([alert.id], "confirm", { bus: bus.trim(), line: line || null, distance_m: distance ? Number(distance) : null });
+  const record = async ({ line, distance }) => {
+    const found = { bus: bus.trim(), line: line || null, distance_m: distance ? Number(distance) : null };
+    if (await act([alert.id], "confirm", found)) drafts.delete(alert.id);
+  };
   const near = drawing.places.filter((name) => name.toLowerCase().startsWith(bus.toLowerCase())).slice(0, 20);
   const field = (label, ...control) => h("label", h("span.muted", label), control);
   const choices = lines.map(({ name, length_m }) =>
@@ -81,6 +86,7 @@ export function whereFound(alert, drawing) {
         h("input", {
           required: true,
           list: "buses",
+          autocomplete: "off",
           value: bus,
           oninput: ({ target }) => proposeBus(alert, target.value),
         }),

@@ -9,11 +9,13 @@ import { gridLegend, gridMap } from "../drawing/grid.js";
 import { roadsMap } from "../drawing/roads.js";
 import { sensorChart } from "../drawing/series.js";
 import { busName, chance, count, moment, number } from "../format.js";
-import { adjust, go, link } from "../route.js";
+import { go, link } from "../route.js";
+import { seek } from "../timeline.js";
 import { actions, log, place, proposeBus, whereFound } from "./actions.js";
 import { alertMark, empty, meter, panel, standing, zoneOf } from "./parts.js";
 
 const LISTED_CANDIDATES = 6;
+const LISTED_SENSORS = 40;
 const STEPS_AFTER_ONSET = 3;
 const FAULT_TYPES = { LG: "Phase to ground", LL: "Phase to phase", LLG: "Two phases to ground", LLL: "Three-phase" };
 
@@ -24,7 +26,7 @@ export function alertView({ id }) {
       empty(error.message),
       h("p.empty", h("a", { href: link("alerts", { state: "all", at: null }) }, "All alerts")),
     ];
-  if (!alert) return null;
+  if (!alert) return [];
   const network = networkNamed(alert.network);
   const drawings = network && useDrawings(network);
   const where = network ? h("a", { href: networkLink(network) }, network.name) : alert.network;
@@ -47,7 +49,8 @@ export function alertView({ id }) {
       ),
       h(
         "div.beside",
-        state.overview.replay && h("button", { onclick: () => seek(alert) }, "Go to its time"),
+        state.overview.replay &&
+          h("button", { onclick: () => seek(Date.parse(alert.time), STEPS_AFTER_ONSET) }, "Go to its time"),
         actions([alert]),
       ),
     ),
@@ -55,11 +58,8 @@ export function alertView({ id }) {
   ];
 }
 
-/** Sets a replay to a little after the onset. */
-function seek({ time }) {
-  const { last, step_s } = state.overview.replay;
-  const then = Date.parse(time) + 1000 * STEPS_AFTER_ONSET * step_s;
-  adjust({ at: then < Date.parse(last) ? new Date(then).toISOString() : null });
+function mapPanel(network, map, legend) {
+  return network ? panel("map", [], map, legend) : panel("map", [], empty("Its network is no longer watched."));
 }
 
 function facts(entries) {
@@ -76,23 +76,22 @@ function fault(alert, network, drawing) {
   const { candidates, evidence } = alert;
   const pick = (place) => proposeBus(alert, drawing.places[place]);
   const rest = candidates.slice(LISTED_CANDIDATES);
-  const bar = (name, probability) => h("div.bar", h("span", name), meter(probability), h("b", chance(probability)));
+  const restShare = rest.reduce((sum, it) => sum + it.probability, 0);
+  const bar = (name, share) =>
+    h("div.bar", h("span", name), meter(share, alert.withdrawn && "plain"), h("b", chance(share)));
   const measured = (letter) => evidence?.phasor.some((phasor) => phasor[0] === letter);
   const explained = h("span.muted", "A dot in its ring is explained by this fault");
   return [
     h(
       "div.split",
-      panel("map", [], drawing && gridMap(network, drawing, { fault: alert, close: true, pick }), gridLegend()),
+      mapPanel(network, drawing && gridMap(network, drawing, { fault: alert, close: true, pick }), gridLegend()),
       panel(
         "candidates",
-        ["Where it may be"],
+        [alert.withdrawn ? "Where it seemed to be" : "Where it may be"],
+        alert.withdrawn && h("p.remark.muted", "Later readings showed that it was no fault."),
         candidates.length === 0 && empty("The readings cannot place it."),
         candidates.slice(0, LISTED_CANDIDATES).map(({ bus, probability }) => bar(busName(bus), probability)),
-        rest.length > 0 &&
-          bar(
-            `${count(rest.length)} others`,
-            rest.reduce((sum, it) => sum + it.probability, 0),
-          ),
+        rest.length > 0 && bar(`${count(rest.length)} more`, restShare),
         facts({
           "Best fit": alert.bus && place(alert),
           Type: `${FAULT_TYPES[alert.fault_type]}, ${alert.phases}`,
@@ -101,12 +100,13 @@ function fault(alert, network, drawing) {
         }),
       ),
     ),
-    h(
-      "div.halves",
-      evidence && panel("chart", ["Around the onset", h("span.muted", traced(evidence))], onsetChart(evidence)),
-      measured("v") && panel("chart", ["Measured against explained", explained], fitChart(evidence, "v")),
-      measured("i") && panel("chart", ["Currents, measured against explained", explained], fitChart(evidence, "i")),
-    ),
+    evidence &&
+      h(
+        "div.halves",
+        panel("chart", ["Around the onset", h("span.muted", traced(evidence))], onsetChart(evidence)),
+        measured("v") && panel("chart", ["Measured against explained", explained], fitChart(evidence, "v")),
+        measured("i") && panel("chart", ["Currents, measured against explained", explained], fitChart(evidence, "i")),
+      ),
     h("div.halves", drawing && whereFound(alert, drawing), log(alert)),
   ];
 }
@@ -121,7 +121,10 @@ function finding(alert, network, drawings) {
     forecast &&
     (isForecast || !drawings.grid) &&
     roadsMap(network, forecast, { channel, chosen: sensor, close: true, pick });
-  const grid = drawings?.grid && { map: gridMap(network, drawings.grid, {}), legend: gridLegend() };
+  const grid = drawings?.grid && {
+    map: gridMap(network, drawings.grid, { chosen: sensor, close: true }),
+    legend: gridLegend(),
+  };
   const { map, legend } = roads || grid || {};
   const details = facts({
     Sensor: sensor === "*" ? "The whole feed" : sensor,
@@ -129,16 +132,16 @@ function finding(alert, network, drawings) {
     Channel: alert.channel ?? alert.channels.join(", "),
     Reading: alert.kind === "incident" ? number(alert.value) : null,
     Forecast: alert.kind === "incident" ? number(alert.expected) : null,
-    Reached: sensors.length > 1 ? sensors.slice(1, 40).join(", ") + (sensors.length > 40 ? ", …" : "") : null,
+    Reached: sensors.slice(1, LISTED_SENSORS).join(", ") + (sensors.length > LISTED_SENSORS ? ", …" : ""),
     Model: alert.model,
   });
   const chart = isForecast && sensorChart(network, forecast, { sensor, channel, ahead: 1, onset: alert.time });
   return h(
-    "div.split",
+    "div.split.tall",
     h(
       "div.stack",
       chart && panel("chart", [sensor, h("span.muted", "The latest readings")], chart),
-      panel("map", [], map, legend),
+      mapPanel(network, map, legend),
     ),
     h("div.stack", panel("details", ["Details"], details), log(alert)),
   );

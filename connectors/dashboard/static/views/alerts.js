@@ -5,19 +5,24 @@ import { address, changed, networkNamed, state, useAlerts } from "../data.js";
 import { h } from "../dom.js";
 import { count, counted, offset } from "../format.js";
 import { icon } from "../icons.js";
-import { adjust } from "../route.js";
+import { adjust, whole } from "../route.js";
 import { actions } from "./actions.js";
 import { alertRow, empty, panel, select } from "./parts.js";
 
 const PAGE = 50;
+const MAX_PAGE = 1e6;
+const MAX_TEXT = 200;
 const STATES = ["open", "unacknowledged", "silenced", "resolved", "confirmed", "all"];
 const capital = (word) => word[0].toUpperCase() + word.slice(1);
 const ticked = new Set();
+addEventListener("route", () => ticked.clear()); // A tick belongs to the list that it was made in.
 
 export function alertsView(params) {
   const { networks } = state.overview;
-  const { network = "", kind = "", text = "", from, to, at } = params;
-  const chosen = params.state ?? "open";
+  const { network = "", text = "", from, to, at } = params;
+  const chosen = STATES.includes(params.state) ? params.state : "open";
+  const kind = KINDS.includes(params.kind) ? params.kind : "";
+  const names = new Set([...networks.map((it) => it.name), network].filter(Boolean)); // The history outlives a network.
   const zones = new Set((networkNamed(network) ? [networkNamed(network)] : networks).map((it) => it.zone));
   const zone = zones.size === 1 ? [...zones][0] : "UTC";
   const filter = {
@@ -28,21 +33,24 @@ export function alertsView(params) {
     since: midnight(from, 0, zone),
     until: midnight(to, 1, zone),
   };
-  const start = PAGE * Math.max(parseInt(params.page) - 1 || 0, 0);
-  const { value: found, error } = useAlerts("alerts", {}, { ...filter, limit: PAGE, offset: start });
+  const start = PAGE * (whole(params.page, 1, MAX_PAGE) - 1);
+  const found = useAlerts("alerts", {}, { ...filter, limit: PAGE, offset: start });
   const set = (name) => (value) => adjust({ [name]: value, page: null });
   const input = (type, name, label) =>
     h("input", {
       type,
       key: name,
+      maxlength: MAX_TEXT,
       value: params[name] ?? "",
       "aria-label": label,
       placeholder: label,
       title: label,
       oninput: ({ target }) => set(name)(target.value),
     });
-  const download = (path, label) =>
-    h("a.button", { key: path, href: address(path, { ...filter, at }), download: true }, icon("download"), label);
+  const download = (path, label, more) =>
+    h("a.button", { href: address(path, { ...filter, ...more }), download: true }, icon("download"), label);
+  const grids = networks.filter((it) => it.grid && (!network || it.name === network));
+  const labels = grids.map(({ name }) => download("labels.csv", name, { network: name }));
   return [
     h(
       "header.heading",
@@ -53,12 +61,12 @@ export function alertsView(params) {
           h("button", { "aria-pressed": String(it === chosen), onclick: () => set("state")(it) }, capital(it)),
         ),
       ),
-      h("div.beside", download("alerts.csv", "Export CSV")),
+      h("div.beside", download("alerts.csv", "Export CSV", { at })),
     ),
     h(
       "div.filters",
       input("search", "text", "Search summaries and notes"),
-      select("Network", network, [["", "All networks"], ...networks.map((it) => [it.name])], set("network")),
+      select("Network", network, [["", "All networks"], ...[...names].map((it) => [it])], set("network")),
       select("Kind", kind, [["", "All kinds"], ...KINDS.map((it) => [it, capital(it)])], set("kind")),
       h(
         "label.days",
@@ -67,22 +75,8 @@ export function alertsView(params) {
         input("date", "to", `To this day (${zone})`),
       ),
     ),
-    chosen === "confirmed" &&
-      h(
-        "p.filters",
-        h("span.muted", "Labels for train refine:"),
-        networks
-          .filter((it) => it.grid && (!network || it.name === network))
-          .map((it) =>
-            h(
-              "a.button",
-              { href: address("labels.csv", { ...filter, network: it.name }), download: true },
-              icon("download"),
-              it.name,
-            ),
-          ),
-      ),
-    error ? empty(error.message) : found && table(found, start),
+    chosen === "confirmed" && h("p.filters", h("span.muted", "Labels for train refine:"), labels),
+    found.error ? empty(found.error.message) : found.value && table(found),
   ];
 }
 
@@ -92,18 +86,23 @@ function midnight(date, later, zone) {
   return naive >= 0 ? new Date(naive - offset(naive - offset(naive, zone), zone)).toISOString() : null;
 }
 
-function table({ total, alerts }, start) {
+function table({ value: { total, alerts }, variant: { offset: start }, outdated }) {
   const selected = alerts.filter((alert) => ticked.has(alert.id));
   const box = (label, some, checked) => {
     const onchange = () => {
       for (const { id } of some) checked ? ticked.delete(id) : ticked.add(id);
       changed();
     };
-    return h("input", { type: "checkbox", "aria-label": label, checked, onchange });
+    return h("input", { type: "checkbox", "aria-label": label, checked, onchange, disabled: outdated });
   };
-  const page = (label, by, possible) =>
-    h("button", { disabled: !possible, onclick: () => adjust({ page: start / PAGE + 1 + by }) }, label);
-  const range = `${count(Math.min(start + 1, total))}–${count(start + alerts.length)} of ${count(total)}`;
+  const turn = (label, page, possible) => h("button", { disabled: !possible, onclick: () => adjust({ page }) }, label);
+  const page = start / PAGE + 1;
+  const pager = [
+    alerts.length > 0 && h("span.muted", `${count(start + 1)}–${count(start + alerts.length)} of ${count(total)}`),
+    turn("Newer", Math.min(page - 1, Math.ceil(total / PAGE)), start > 0),
+    turn("Older", page + 1, start + PAGE < total),
+  ];
+  const rows = alerts.map((alert) => alertRow(alert, { before: box("Select", [alert], ticked.has(alert.id)) }));
   return panel(
     "history",
     [],
@@ -112,14 +111,10 @@ function table({ total, alerts }, start) {
       box("Select all", alerts, alerts.length > 0 && selected.length === alerts.length),
       h("h2", selected.length ? `${count(selected.length)} selected` : counted(total, "alert")),
       selected.length > 0 && actions(selected, () => ticked.clear()),
-      (total > PAGE || start > 0) &&
-        h("div.beside", h("span.muted", range), page("Newer", -1, start > 0), page("Older", 1, start + PAGE < total)),
+      (total > PAGE || start > 0) && h("div.beside", pager),
     ),
-    total
-      ? h(
-          "ul.alert-list",
-          alerts.map((alert) => alertRow(alert, { before: box("Select", [alert], ticked.has(alert.id)) })),
-        )
-      : empty("No alert matches."),
+    rows.length
+      ? h("ul.alert-list", { inert: outdated }, rows)
+      : empty(total ? "The list ends before this page." : "No alert matches."),
   );
 }

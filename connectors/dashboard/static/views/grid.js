@@ -1,6 +1,7 @@
 // A feeder: where its open faults may be, and what its sensors read.
 
-import { changed, networkNamed, useAlerts, useDrawings, useReadings } from "../data.js";
+import { isStopped, troubleOf } from "../condition.js";
+import { changed, networkNamed, useAlerts, useDrawings, useMarks, useReadings } from "../data.js";
 import { h } from "../dom.js";
 import { gridLegend, gridMap } from "../drawing/grid.js";
 import { go } from "../route.js";
@@ -9,6 +10,12 @@ import { alertRow, empty, networkHeading, openAlerts, panel } from "./parts.js";
 const LISTED = 20;
 const MAX_SENSORS = 200;
 let pointedAt = null;
+
+function point(id) {
+  pointedAt = id;
+  changed();
+}
+addEventListener("hashchange", () => point(null));
 
 export function gridView(params) {
   const network = networkNamed(params.network);
@@ -21,24 +28,23 @@ export function gridView(params) {
     const here = faults?.find((it) => it.bus === drawing.places[place]);
     if (here) go("alert", { id: here.id });
   };
-  const row = (alert) =>
-    alertRow(alert, { current: alert.id === fault?.id, onfocus: () => ((pointedAt = alert.id), changed()) });
-  const alerts = openAlerts(found, { network: network.name }, row);
-  alerts.props.onpointerleave = () => ((pointedAt = null), changed()); // so that a new fault is the one that is lit
+  const chosen = found?.alerts.find((it) => it.id === pointedAt)?.sensor;
+  const row = (alert) => alertRow(alert, { current: alert.id === fault?.id, point });
   return [
     networkHeading(network, "grid"),
     h(
       "div.split.tall",
-      panel("map", [], drawing && gridMap(network, drawing, { fault, others: faults, pick }), gridLegend()),
-      h("div.stack", alerts, voltages(network)),
+      panel("map", [], drawing && gridMap(network, drawing, { fault, others: faults, chosen, pick }), gridLegend()),
+      h("div.stack", openAlerts(found, { network: network.name }, row), voltages(network)),
     ),
   ];
 }
 
 function voltages(network) {
   const { voltages = {} } = useReadings("grid", network).value ?? {};
-  const troubles = new Map(Object.entries(useAlerts("marks", { network: network.name }).value?.sensor ?? {}));
-  const sensors = Object.keys(voltages).sort((a, b) => troubles.has(b) - troubles.has(a));
+  const marks = useMarks(network);
+  const trouble = (sensor) => troubleOf(marks, sensor);
+  const sensors = Object.keys(voltages).sort((a, b) => !trouble(a) - !trouble(b));
   const phasors = [...new Set(Object.values(voltages).flatMap(Object.keys))].sort(
     (a, b) => a.length - b.length || a.localeCompare(b),
   );
@@ -48,8 +54,8 @@ function voltages(network) {
     h(
       "tr",
       { key: sensor },
-      h("th", { scope: "row" }, sensor, troubles.has(sensor) && h("span.badge.sensor", troubles.get(sensor))),
-      phasors.map((phasor) => cell(voltages[sensor][phasor])),
+      h("th", { scope: "row" }, sensor, trouble(sensor) && h("span.badge.sensor", trouble(sensor))),
+      phasors.map((phasor) => cell(trouble(sensor) === "silent" ? null : voltages[sensor][phasor])),
     );
   const head = h(
     "tr",
@@ -62,7 +68,7 @@ function voltages(network) {
     ["Voltages", h("span.muted", "per unit of the grid model's")],
     h(
       "div.scroll",
-      { tabindex: 0 },
+      { tabindex: 0, class: isStopped(network) && "old" },
       h("table", h("thead", head), h("tbody", sensors.slice(0, MAX_SENSORS).map(row))),
       beyond,
     ),

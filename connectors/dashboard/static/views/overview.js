@@ -1,7 +1,7 @@
 // Whether anything is wrong, where, and how sure the system is.
 
-import { condition, networkLink, staleness, tell, total } from "../condition.js";
-import { state, useAlerts, useDrawings } from "../data.js";
+import { condition, isStopped, networkLink, staleness, tell, total } from "../condition.js";
+import { networkNamed, state, useAlerts, useDrawings } from "../data.js";
 import { h } from "../dom.js";
 import { gridMap } from "../drawing/grid.js";
 import { roadsMap } from "../drawing/roads.js";
@@ -27,32 +27,25 @@ export function overviewView() {
   return [verdict(), pictured ? [cards, alerts] : [alerts, cards]];
 }
 
+function hero(tone, symbol, head, text, aside) {
+  const words = h("div.words", h("h1", { "aria-live": "polite" }, head), h("p", text));
+  return h("section.verdict", { class: tone }, h("i.emblem", icon(symbol)), words, aside);
+}
+
+export const unknown = () => hero("stale", "lost", "The state of the networks is unknown", "This page keeps trying.");
+
 function verdict() {
+  if (state.lost) return unknown();
   const { networks, lead, problems } = state.overview;
-  const hero = (tone, symbol, head, text, aside) =>
-    h(
-      "section.verdict",
-      { class: tone },
-      h("i.emblem", icon(symbol)),
-      h("div.words", h("h1", { "aria-live": "polite" }, head), h("p", text)),
-      aside,
-    );
   const about = lead && [
     h("a", { href: link("alert", { id: lead.id }) }, lead.summary),
     h("span.muted", ` · ${lead.network} · ${moment(lead.time, zoneOf(lead))}`),
   ];
-  const first = lead?.candidates?.[0];
+  const first = lead?.bus && lead.candidates[0];
   const sure = first && h("div.sure", h("b", chance(first.probability)), h("span.muted", "sure of the place"));
   const stale = networks.filter((network) => network.feed !== "live");
   const alarms = tell(networks, "unacknowledged", ["fault", "incident"]);
 
-  if (state.lost)
-    return hero(
-      "stale",
-      "lost",
-      "The state of the networks is unknown",
-      "This page has lost its connection, and keeps trying.",
-    );
   if (alarms) return hero("alarm", lead.kind, `${alarms} to acknowledge`, about, sure);
   if (stale.length || problems.length) {
     const who = stale.length === 1 ? stale[0].name : counted(stale.length, "network");
@@ -63,8 +56,10 @@ function verdict() {
       "Faults and incidents may go unseen.",
     );
   }
-  if (lead)
-    return hero(lead.kind === "sensor" ? "sensor" : "known", lead.kind, `${tell(networks, "open")} open`, about, sure);
+  if (lead) {
+    const head = networkNamed(lead.network) ? `${tell(networks, "open")} open` : "A former network has an open alert";
+    return hero(lead.kind === "sensor" ? "sensor" : "known", lead.kind, head, about, sure);
+  }
   const sensors = networks.reduce((sum, network) => sum + network.sensors, 0);
   return hero(
     "ok",
@@ -88,24 +83,20 @@ function card(network, pictured) {
   const dead = network.named.map(({ id, sensor, condition }) =>
     h("a.chip", { href: link("alert", { id }), title: condition }, icon("sensor"), sensor),
   );
+  const unnamed = network.dead - dead.length;
   const stale = network.feed !== "live";
   return h(
     "section.card.panel",
     { key: network.name, class: condition(network).tone },
-    h("header", h("h2", h("a", { href: networkLink(network) }, network.name)), badge(network)),
+    h("header", h("h2", h("a", { href: networkLink(network), title: network.name }, network.name)), badge(network)),
     stale && condition(network).tone !== "stale" && h("p.banner.stale", icon("stale"), staleness(network)),
-    pictured && h("div.picture", { class: stale && "old" }, picture(network)),
+    pictured && h("div.picture", { class: isStopped(network) && !network.open.fault && "old" }, picture(network)),
+    dead.length > 0 && h("p.chips", dead, unnamed > 0 && h("span.muted", `and ${count(unnamed)} more`)),
     h(
       "dl.figures",
       figure("Open alerts", count(total(network.open))),
       figure("Age of data", network.age_s === null ? "–" : age(network.age_s), stale && "late"),
       figure("Dead sensors", [count(network.dead), h("small", ` of ${count(network.sensors)}`)]),
     ),
-    dead.length > 0 &&
-      h(
-        "p.chips",
-        dead,
-        network.dead > dead.length && h("span.muted", `and ${count(network.dead - dead.length)} more`),
-      ),
   );
 }

@@ -3,13 +3,13 @@
 import { condition } from "../condition.js";
 import { act, networkNamed } from "../data.js";
 import { h } from "../dom.js";
-import { chance, clock, moment } from "../format.js";
+import { chance, clock, count, moment } from "../format.js";
 import { icon } from "../icons.js";
 import { link } from "../route.js";
 
 export const empty = (text) => h("p.empty", text);
 export const zoneOf = (alert) => networkNamed(alert.network)?.zone ?? "UTC";
-export const isUnacknowledged = (alert) => alert.status === "firing" && !alert.acknowledged && !alert.silenced_until;
+const isUnacknowledged = (alert) => alert.status === "firing" && !alert.acknowledged && !alert.silenced_until;
 
 /** panel("chart", ["Title", …what stands beside it], …content) */
 export function panel(name, [title, ...beside], ...content) {
@@ -37,8 +37,8 @@ export function select(label, value, choices, onchoice) {
 export const meter = (share, tone) => h("span.meter", { class: tone }, h("i", { style: `width:${100 * share}%` }));
 
 /** How sure the locator is of its first place. */
-export function confidence({ candidates: [first] = [], withdrawn }) {
-  if (!first || withdrawn) return h("span.confidence");
+function confidence({ bus, candidates: [first] = [], withdrawn }) {
+  if (!bus || !first || withdrawn) return h("span.confidence");
   return h(
     "span.confidence",
     { title: "The probability of this place" },
@@ -50,24 +50,26 @@ export function confidence({ candidates: [first] = [], withdrawn }) {
 export function standing(alert) {
   if (alert.withdrawn) return "Withdrawn";
   if (alert.status === "resolved") return alert.resolved_by ? "Operator resolved" : "Resolved";
-  if (alert.silenced_until) return `Silenced until ${clock(alert.silenced_until, zoneOf(alert)).minute}`;
+  if (alert.silenced_until) {
+    const [until, now] = [alert.silenced_until, Date.now()].map((time) => clock(time, zoneOf(alert)));
+    return `Silenced until ${until.date === now.date ? "" : `${until.date} `}${until.minute}`;
+  }
   return alert.acknowledged ? "Acknowledged" : "Firing";
 }
 
-export function alertMark(alert) {
-  const tone =
-    alert.status === "resolved"
-      ? "past"
-      : alert.kind === "sensor"
-        ? "sensor"
-        : isUnacknowledged(alert)
-          ? "alarm"
-          : "known";
-  return h("i", { class: `mark large ${tone}`, role: "img", title: alert.kind }, icon(alert.kind));
+function toneOf(alert) {
+  if (alert.status === "resolved") return "past";
+  if (alert.kind === "sensor") return "sensor";
+  return isUnacknowledged(alert) ? "alarm" : "known";
 }
 
-/** `before` goes at the start of the row; `onfocus` is told when the operator points at it. */
-export function alertRow(alert, { before, current, onfocus } = {}) {
+export function alertMark(alert) {
+  return h("i", { class: `mark large ${toneOf(alert)}`, role: "img", title: alert.kind }, icon(alert.kind));
+}
+
+/** `before` goes at the start of the row. `point` is told its ID when the operator points at it, and then null. */
+export function alertRow(alert, { before, current, point } = {}) {
+  const [enter, leave] = point ? [() => point(alert.id), () => point(null)] : [];
   const acknowledge = ({ target }) => {
     target.closest("li").querySelector("a").focus({ preventScroll: true }); // The button is about to go.
     act([alert.id], "acknowledge");
@@ -75,12 +77,12 @@ export function alertRow(alert, { before, current, onfocus } = {}) {
   const found = alert.confirmed && ` · found at ${alert.confirmed.bus}`;
   return h(
     "li.alert-row",
-    { key: alert.id, class: current && "current", onpointerenter: onfocus },
+    { key: alert.id, class: current && "current", onpointerenter: enter, onpointerleave: leave },
     before,
     alertMark(alert),
     h(
       "div.what",
-      h("a.summary", { href: link("alert", { id: alert.id }), onfocus }, alert.summary),
+      h("a.summary", { href: link("alert", { id: alert.id }), onfocus: enter, onblur: leave }, alert.summary),
       h("span.muted", h("b", alert.network), ` · ${moment(alert.time, zoneOf(alert))}`, found),
     ),
     confidence(alert),
@@ -95,19 +97,10 @@ export function alertRow(alert, { before, current, onfocus } = {}) {
 
 /** The first of the alerts that were found, and a link to them all. */
 export function openAlerts(found, filter, row = alertRow) {
-  const all =
-    found?.total > 0 &&
-    h(
-      "a",
-      { href: link("alerts", filter) },
-      found.total > found.alerts.length ? `All ${found.total.toLocaleString("en-US")}` : "List",
-    );
-  const list =
-    found?.total === 0
-      ? empty("No alert is open.")
-      : h(
-          "ul.alert-list",
-          found?.alerts.map((alert) => row(alert)),
-        );
-  return panel("open-alerts", ["Open alerts", all], list);
+  if (!found) return panel("open-alerts", ["Open alerts"]);
+  const { total, alerts } = found;
+  if (!total) return panel("open-alerts", ["Open alerts"], empty("No alert is open."));
+  const all = h("a", { href: link("alerts", filter) }, total > alerts.length ? `All ${count(total)}` : "List");
+  const rows = alerts.map((alert) => row(alert));
+  return panel("open-alerts", ["Open alerts", all], h("ul.alert-list", rows));
 }

@@ -1,12 +1,13 @@
 // Roads and load: a map of the values now or ahead, one sensor's chart, and how good the forecasts have been.
 
+import { isStopped, troubleOf } from "../condition.js";
 import { changed, networkNamed, state, use, useAlerts, useDrawings } from "../data.js";
 import { h } from "../dom.js";
 import { about } from "../drawing/brush.js";
 import { lowIsGrave, roadsMap } from "../drawing/roads.js";
 import { sensorChart } from "../drawing/series.js";
 import { count, moment, number, span } from "../format.js";
-import { adjust, route } from "../route.js";
+import { adjust, route, whole } from "../route.js";
 import { empty, meter, networkHeading, openAlerts, panel, select } from "./parts.js";
 
 const LISTED = 20;
@@ -14,6 +15,7 @@ const SUGGESTED = 20;
 const RANKED = 12;
 const ranked = new WeakMap();
 let typed = "";
+addEventListener("hashchange", () => (typed = ""));
 
 export function sensorsView(params) {
   const network = networkNamed(params.network);
@@ -22,12 +24,20 @@ export function sensorsView(params) {
   if (!forecast) return networkHeading(network, "sensors");
   const { channels, horizon, tick_s, drawing } = forecast;
   const channel = channels.includes(params.channel) ? params.channel : channels[0];
-  const ahead = Math.min(Math.max(parseInt(params.ahead) || 0, 0), horizon);
+  const ahead = whole(params.ahead, 0, horizon);
   const judged = ahead || Math.ceil(horizon / 2); // The present has no forecast to judge.
   const sensor = params.sensor ?? drawing.places[0];
   const pick = (place) => adjust({ sensor: drawing.places[place] });
-  const { map, legend, time, values } = roadsMap(network, forecast, { channel, ahead, chosen: sensor, pick });
-  const lead = ahead ? `In ${span(ahead * tick_s)}` : "Now";
+  const shown = roadsMap(network, forecast, { channel, ahead, chosen: sensor, pick });
+  const reveal = (place) => {
+    pick(place);
+    document.querySelector("network-map").reveal(place);
+  };
+  const leadOf = (ticks) => {
+    if (network.feed !== "live") return ticks ? `${span(ticks * tick_s)} after the last data` : "Last data";
+    return ticks ? `In ${span(ticks * tick_s)}` : "Now";
+  };
+  const lead = leadOf(shown.ahead);
   const oninput = ({ target }) => adjust({ ahead: target.valueAsNumber || null });
   const slider = h("input", {
     type: "range",
@@ -36,7 +46,7 @@ export function sensorsView(params) {
     value: ahead,
     oninput,
     "aria-label": "Horizon",
-    "aria-valuetext": lead,
+    "aria-valuetext": leadOf(ahead),
   });
   const found = useAlerts("alerts", { network: network.name, state: "open", limit: LISTED }).value;
   const channelChoice =
@@ -48,7 +58,7 @@ export function sensorsView(params) {
       (channel) => adjust({ channel }),
     );
   return [
-    networkHeading(network, "sensors", channelChoice, search(drawing, pick)),
+    networkHeading(network, "sensors", channelChoice, search(drawing, reveal)),
     h(
       "div.split.tall",
       h(
@@ -57,11 +67,11 @@ export function sensorsView(params) {
           "map",
           [
             lead,
-            h("span.muted", time && moment(time, network.zone)),
+            h("span.muted", shown.time && moment(shown.time, network.zone)),
             h("label.horizon", "Now", slider, span(horizon * tick_s)),
           ],
-          map,
-          legend,
+          h("div.picture", { class: isStopped(network) && "old" }, shown.map),
+          shown.legend,
         ),
         panel("chart", [sensor], sensorChart(network, forecast, { sensor, channel, ahead: judged })),
       ),
@@ -69,7 +79,7 @@ export function sensorsView(params) {
         "div.stack",
         liveError(network, channel, judged, tick_s),
         openAlerts(found, { network: network.name }),
-        values && extremes(drawing, values, channel, lead, sensor, pick),
+        shown.values && extremes(drawing, shown, channel, lead, sensor, reveal),
       ),
     ),
   ];
@@ -81,9 +91,7 @@ function search(drawing, pick) {
     : drawing.places;
   const onchange = ({ target }) => {
     const place = about(drawing).index.get(target.value) ?? about(drawing).index.get(near[0]);
-    if (place === undefined || !target.value) return;
-    pick(place);
-    document.querySelector("network-map").reveal(place);
+    if (place !== undefined && target.value) pick(place);
   };
   const oninput = ({ target }) => ((typed = target.value), changed());
   return [
@@ -104,26 +112,39 @@ function search(drawing, pick) {
   ];
 }
 
-function extremes(drawing, values, channel, lead, chosen, pick) {
+/** Dead sensors are left out: one that is stuck at 0 is no jam. */
+function extremes(drawing, { values, marks }, channel, lead, chosen, pick) {
   const sign = lowIsGrave(channel) ? 1 : -1;
   if (!ranked.has(values)) {
     const known = [...values.keys()].filter((place) => values[place] !== null);
-    ranked.set(values, known.sort((a, b) => sign * (values[a] - values[b])).slice(0, RANKED));
+    ranked.set(
+      values,
+      known.sort((a, b) => sign * (values[a] - values[b])),
+    );
   }
+  const sound = ranked.get(values).filter((place) => !troubleOf(marks, drawing.places[place]));
   const row = (place) => {
     const name = drawing.places[place];
-    const onclick = () => (pick(place), document.querySelector("network-map").reveal(place));
-    const props = { key: name, onclick, "aria-pressed": String(name === chosen) };
+    const props = { key: name, onclick: () => pick(place), "aria-pressed": String(name === chosen) };
     return h("button.rank", props, h("span", name), h("b", number(values[place])));
   };
   const title = `${sign > 0 ? "Lowest" : "Highest"} ${channel}`;
-  return panel("extremes", [title, h("span.muted", lead.toLowerCase())], h("div.scroll", ranked.get(values).map(row)));
+  return panel(
+    "extremes",
+    [title, h("span.muted", lead.toLowerCase())],
+    h("div.scroll", sound.slice(0, RANKED).map(row)),
+  );
 }
 
 function liveError(network, channel, ahead, tick_s) {
   const versions = [network.version, state.overview.version].join();
-  const score = use("score", { network: network.name, channel }, { ahead, at: route.params.at }, versions).value;
-  const title = ["Live error", h("span.muted", `${span(ahead * tick_s)} ahead`)];
+  const { value: score, variant } = use(
+    "score",
+    { network: network.name, channel },
+    { ahead, at: route.params.at },
+    versions,
+  );
+  const title = ["Live error", h("span.muted", `${span(variant.ahead * tick_s)} ahead`)];
   if (!score) return panel("error", title, empty(score === null ? "No forecast has come due yet." : ""));
   const { model, last_value, readings } = score;
   const bar = (name, error, tone) =>
