@@ -24,10 +24,11 @@ export function surroundings(drawing, names) {
 }
 
 export class Brush {
-  #taken = []; // the boxes of the labels so far
+  #taken; // the boxes of the zoom buttons, and of the labels so far
 
   constructor(context, view, colours) {
     Object.assign(this, { context, colours, ...view });
+    this.#taken = [[view.width - 44, 0, 44, 108]];
     Object.assign(context, { lineCap: "round", lineJoin: "round", textBaseline: "middle" });
   }
 

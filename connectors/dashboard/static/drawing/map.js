@@ -53,7 +53,7 @@ class NetworkMap extends HTMLElement {
       return [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
     });
     const least = around ? 5 / Math.sqrt(drawing.x.length) : 0.01;
-    const margin = still ? 36 : Math.min(96, this.clientHeight / 6);
+    const margin = still ? 36 : Math.min(96, this.clientHeight / 4.5);
     const room = (pixels, extent) => Math.max(pixels - margin, 20) / within(extent, least, 1);
     const scale = Math.min(room(this.clientWidth, right - left), room(this.clientHeight, top - bottom));
     return { x: (left + right) / 2, y: (bottom + top) / 2, scale };
