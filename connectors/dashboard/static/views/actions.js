@@ -59,7 +59,7 @@ export function whereFound(alert, drawing) {
   const { confirmed } = alert;
   const bus = drafts.get(alert.id) ?? confirmed?.bus ?? alert.bus ?? "";
   const lines = (drawing.places.includes(bus) && use("lines", { network: alert.network, bus }).value) || [];
-  const record = async ({ line, distance }) => {
+  const record = async ({ bus, line, distance }) => {
     const found = { bus: bus.trim(), line: line || null, distance_m: distance ? Number(distance) : null };
     if (await act([alert.id], "confirm", found)) drafts.delete(alert.id);
   };
@@ -84,6 +84,7 @@ export function whereFound(alert, drawing) {
       field(
         "Bus",
         h("input", {
+          name: "bus",
           required: true,
           list: "buses",
           autocomplete: "off",

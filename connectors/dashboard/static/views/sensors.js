@@ -86,11 +86,10 @@ export function sensorsView(params) {
 }
 
 function search(drawing, pick) {
-  const near = typed
-    ? drawing.places.filter((name) => name.toLowerCase().includes(typed.toLowerCase()))
-    : drawing.places;
+  const { places } = drawing;
+  const near = (text) => (text ? places.filter((name) => name.toLowerCase().includes(text.toLowerCase())) : places);
   const onchange = ({ target }) => {
-    const place = about(drawing).index.get(target.value) ?? about(drawing).index.get(near[0]);
+    const place = about(drawing).index.get(target.value) ?? about(drawing).index.get(near(target.value)[0]);
     if (place !== undefined && target.value) pick(place);
   };
   const oninput = ({ target }) => ((typed = target.value), changed());
@@ -107,7 +106,9 @@ function search(drawing, pick) {
     h(
       "datalist",
       { id: "sensors" },
-      near.slice(0, SUGGESTED).map((name) => h("option", { value: name })),
+      near(typed)
+        .slice(0, SUGGESTED)
+        .map((name) => h("option", { value: name })),
     ),
   ];
 }
