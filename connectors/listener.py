@@ -20,7 +20,7 @@ SPARE_PORTS = 20
 
 
 def parse_http(text: str) -> tuple[str, int]:
-    match = re.fullmatch(r"\[?([\w.:-]+?)\]?:(\d{1,5})", text)
+    match = re.fullmatch(r"\[?([\w.:-]+?)\]?:(\d{1,5})", text, re.ASCII)
     if not match or int(match[2]) > 65535:
         raise InputError(f"{text} is not of the form HOST:PORT.")
     return match[1], int(match[2])

@@ -1,7 +1,9 @@
 """The web server: health checks and metrics, behind a guard that also covers whatever is added to it."""
 
 import errno
+import logging
 import socket
+import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +20,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from nodewake.connectors.listener import Listener
 from nodewake.connectors.monitoring import READY
 from nodewake.models.errors import InputError
+
+log = logging.getLogger(__name__)
 
 HEALTH_CHECKS = ("/healthz", "/readyz")
 HEADERS = {
@@ -47,7 +51,9 @@ class _Guard:
         elif scope["path"] not in HEALTH_CHECKS and not self.listener.knows(headers.get("authorization", "")):
             challenge = {"WWW-Authenticate": 'Basic realm="Nodewake"'}
             app = JSONResponse({"detail": "Give the token as the password, under any user name."}, 401, challenge)
-        await app(scope, receive, send_with_headers)
+        # FastAPI's routes do not answer HEAD, which load balancers send. uvicorn leaves out the body.
+        method = "GET" if scope["method"] == "HEAD" else scope["method"]
+        await app({**scope, "method": method}, receive, send_with_headers)
 
 
 def create_app(listener: Listener, problems: Callable[[], list[str]]) -> FastAPI:
@@ -78,6 +84,15 @@ def create_app(listener: Listener, problems: Callable[[], list[str]]) -> FastAPI
         first = error.errors()[0]
         return JSONResponse({"detail": f"{first['loc'][-1]}: {first['msg']}."}, 400)
 
+    @app.exception_handler(sqlite3.Error)
+    def blame_disk(_: Request, error: sqlite3.Error) -> Response:
+        return JSONResponse({"detail": f"Cannot use the alerts' history: {error}."}, 503)
+
+    @app.exception_handler(Exception)
+    def own_up(request: Request, error: Exception) -> Response:
+        log.error("Cannot answer %r.", request.scope["path"], exc_info=error)
+        return JSONResponse({"detail": "Nodewake failed to answer. Its log says why."}, 500, HEADERS)
+
     return app
 
 
@@ -93,19 +108,25 @@ def serving(app: FastAPI, listener: Listener) -> Iterator[str]:
     thread.start()
     host = socket.gethostname() if listener.host in ("0.0.0.0", "::") else listener.host
     try:
-        yield f"http://{f'[{host}]' if ':' in host else host}:{bound.getsockname()[1]}"
+        yield f"http://{_authority(host, bound.getsockname()[1])}"
     finally:
         server.should_exit = True
         thread.join()
+
+
+def _authority(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def _bind(host: str, port: int, spare_ports: int) -> socket.socket:
     try:
         bound = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        if spare_ports and error.errno == errno.EADDRINUSE and port < 65535:
+        taken = error.errno == errno.EADDRINUSE
+        if taken and spare_ports and port < 65535:
             return _bind(host, port + 1, spare_ports - 1)
-        raise InputError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another http address.") from None
+        cause = "another program has it, such as a job or `nodewake dashboard`" if taken else error.strerror
+        raise InputError(f"Cannot listen on {_authority(host, port)}: {cause}. Choose another http address.") from None
     # asyncio does this only for sockets that name their protocol. Without it, each answer waits 40 ms for an ACK.
     bound.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return bound

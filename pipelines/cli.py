@@ -1,6 +1,7 @@
 """The command line. Each command imports its job only when called, so that help and wrong calls are quick."""
 
 import signal
+import sqlite3
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -160,3 +161,6 @@ def main() -> None:
         except (InputError, OSError) as error:
             print(f"Error: {error}", file=sys.stderr)
             sys.exit(2 if isinstance(error, InputError) else 1)
+        except sqlite3.Error as error:
+            print(f"Error: Cannot use the alerts' history: {error}.", file=sys.stderr)
+            sys.exit(1)

@@ -48,7 +48,7 @@ async def _order(request: Request) -> Order:
         raise HTTPException(413, f"Send at most {MAX_BODY_BYTES:,} bytes, with a Content-Length.")
     try:
         return msgspec.json.decode(await request.body(), type=Order)
-    except (msgspec.DecodeError, UnicodeError) as error:
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f"{error}.") from None
 
 

@@ -43,7 +43,7 @@ class Site:
 @contextmanager
 def open_site(listener: Listener, problems: Callable[[], list[str]]) -> Iterator[Site]:
     def unready() -> list[str]:
-        return problems() or ["starting"] * (not hasattr(app.state, "room"))
+        return problems() or ([] if hasattr(app.state, "room") else ["starting"])
 
     app = create_app(listener, unready)
     app.include_router(networks_api.router, prefix="/api")

@@ -70,7 +70,8 @@ def test_an_action_must_be_small_json(served):
     post = served.client.post
     assert post("/api/actions", content="{}", headers={"Content-Type": "text/plain"}).status_code == 415
     assert post("/api/actions", json={"ids": ["x" * 2**20]}).status_code == 413
-    assert post("/api/actions", content=b"\xff", headers={"Content-Type": "application/json"}).status_code == 400
+    for body in (b"\xff", b'{"do": {"x": ' + b"[" * 100_000):
+        assert post("/api/actions", content=body, headers={"Content-Type": "application/json"}).status_code == 400
     assert served.act("nothing", "acknowledge").status_code == 404
 
 
