@@ -7,6 +7,7 @@ import numpy as np
 
 from nodewake.connectors.dashboard.subject import Feeder, Outlook, Subject
 from nodewake.connectors.files.coordinates import read_coordinates
+from nodewake.connectors.grids.coordinates import with_coordinates
 from nodewake.models.drawing.grids import draw_grid
 from nodewake.models.drawing.roads import draw_roads
 from nodewake.pipelines.networks import Models, Network
@@ -23,13 +24,14 @@ def _drawn(models: Models, coordinates: Path | None) -> tuple[Outlook | None, Fe
     forecaster, finder = models.forecast and models.forecast.load(), models.grid and models.grid.load()
     outlook, feeder = None, None
     names = [*(finder.grid.buses if finder else ()), *(forecaster.layout.sensors if forecaster else ())]
-    points = read_coordinates(coordinates, names) if coordinates else {}
+    points = read_coordinates(coordinates, names, of_grid=bool(finder)) if coordinates else {}
 
     def points_of(places: tuple[str, ...]) -> dict[str, tuple[float, float]] | None:
         return {place: points[place] for place in places if place in points} or None
 
     if finder:
-        drawing = draw_grid(finder.grid, finder.sensors, points_of(finder.grid.buses))
+        buses = points_of(finder.grid.buses)
+        drawing = draw_grid(with_coordinates(finder.grid, buses) if buses else finder.grid, finder.sensors)
         feeder = Feeder(drawing, finder.probes.normal_v())
     if forecaster:
         layout, scaling, limits = forecaster.layout, forecaster.encoder.scaling, forecaster.limits

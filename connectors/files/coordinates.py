@@ -1,9 +1,11 @@
-"""Reads where sensors or buses are: `sensor` or `bus`, and either `x,y` or `lon,lat`."""
+"""Reads where sensors or buses are: `sensor` or `bus`, and either `x,y` or `lon,lat`; or OpenDSS's list of buses."""
 
 import logging
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from nodewake.connectors.files.blame import blaming
 from nodewake.connectors.files.header import find_header
 from nodewake.connectors.files.tables import Row, read_rows
 from nodewake.models.drawing.plane import project
@@ -12,16 +14,20 @@ from nodewake.models.errors import InputError, suggestion
 KEYS = ("sensor", "bus")
 LONGITUDES, LATITUDES = ("lon", "longitude", "lng", "long"), ("lat", "latitude")
 NAMED_IN_WARNING = 5
+_NUMBER = r"[\s,]+([-+]?\.?\d[\d.]*(?:[eE][-+]?\d+)?)"
+BUSCOORDS_LINE = re.compile(rf"""["']?([^\s,;"']+)["']?{_NUMBER}{_NUMBER}[\s,]*""")
+BUSCOORDS_COMMENT = re.compile(r"/\*.*?\*/|(?:!|//|\x1a)[^\n]*", re.DOTALL)
 
 log = logging.getLogger(__name__)
 
 
-def read_coordinates(path: Path, names: Sequence[str]) -> dict[str, tuple[float, float]]:
+def read_coordinates(path: Path, names: Sequence[str], of_grid: bool = False) -> dict[str, tuple[float, float]]:
     """East and north of those of `names` that the file places; degrees come back as kilometres.
 
     A name matches in another case too, as a bus does in OpenDSS. A row without either number places nothing.
+    Only a grid's file may lack a header: OpenDSS says which number is which, and road sensors come in either order.
     """
-    rows = _rows(path)
+    rows = (of_grid and _buscoords(path)) or _rows(path)
     east, north = _axes(path, rows[0])
     spelling = {name.lower(): name for name in names} | {name: name for name in names}
 
@@ -50,6 +56,21 @@ def read_coordinates(path: Path, names: Sequence[str]) -> dict[str, tuple[float,
         listed = ", ".join(list(unknown)[:NAMED_IN_WARNING]) + (", …" if len(unknown) > NAMED_IN_WARNING else "")
         log.warning("Skipped %d of the names in %s: the network has no %s", len(unknown), path, listed)
     return points if east == "x" else project(points)
+
+
+def _buscoords(path: Path) -> list[Row]:
+    """Empty unless each line is a bus, x and y. As in OpenDSS, comments may hold any bytes, and the last row wins."""
+    with blaming(path):
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+    text = BUSCOORDS_COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)
+    rows = {}
+    for number, line in enumerate(text.split("\n"), 1):
+        if found := BUSCOORDS_LINE.fullmatch(line.strip()):
+            cells = dict(zip(("bus", "x", "y"), found.groups(), strict=True))
+            rows[found[1].lower()] = Row(f"{path}, line {number}", cells, decimal_comma=False)
+        elif line.strip(" \t,"):
+            return []
+    return list(rows.values())
 
 
 def _rows(path: Path) -> list[Row]:

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from nodewake.models.arrays import Bools, Complexes, Ints
 from nodewake.models.drawing.drawing import Drawing, Link
 from nodewake.models.drawing.feeders import lay_out_feeders
-from nodewake.models.drawing.plane import Coordinates, adjacency, framed
+from nodewake.models.drawing.plane import adjacency, framed
 from nodewake.models.drawing.survey import arrange
 from nodewake.models.faults.physics.grid import GROUND, LOW_VOLTAGE_V, PHASES, Branch, Grid, Kind
 from nodewake.models.faults.physics.probes import Sensor
@@ -18,8 +18,7 @@ from nodewake.models.faults.physics.probes import Sensor
 WINDINGS = ("transformer", "regulator")
 
 
-def draw_grid(grid: Grid, sensors: Sequence[Sensor], coordinates: Coordinates | None = None) -> Drawing:
-    """`coordinates`, by bus, stand in for all of the grid model's own, whose unit may be another."""
+def draw_grid(grid: Grid, sensors: Sequence[Sensor]) -> Drawing:
     places = tuple(dict.fromkeys(grid.buses))
     number = {name: place for place, name in enumerate(places)}
     place = [number[name] for name in grid.buses]
@@ -36,7 +35,7 @@ def draw_grid(grid: Grid, sensors: Sequence[Sensor], coordinates: Coordinates | 
     def lay_out(own: Ints, part: Ints) -> Complexes:
         return lay_out_feeders(graph[own][:, own], part, np.isin(own, supplies))
 
-    point, surveyed = arrange(places, coordinates or grid.coordinates, graph, lay_out)
+    point, surveyed = arrange(places, grid.coordinates, graph, lay_out)
     sensed = {sensor.name: place[sensor.bus] for sensor in sensors}
     return Drawing(places, *framed(point), links, sensed, supplies, surveyed)
 

@@ -10,9 +10,9 @@ NAMES = ["007", "7", "sourcebus"]
 
 @pytest.fixture
 def read(tmp_path):
-    def read(text):
-        (tmp_path / "places.csv").write_text(text)
-        return read_coordinates(tmp_path / "places.csv", NAMES)
+    def read(text, of_grid=False, encoding="utf-8"):
+        (tmp_path / "places.csv").write_text(text, encoding)
+        return read_coordinates(tmp_path / "places.csv", NAMES, of_grid)
 
     return read
 
@@ -64,3 +64,20 @@ def test_unknown_names_are_skipped_with_one_warning(read, caplog):
 def test_a_wrong_file_is_explained(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "7     1.5     2\r\nSourceBus\t-3\t4e1\r\n\x1a",
+        "// Busname, x, y in °\n\n7, 9, 9\n/* 007, 1, 1\n*/\n7, 1.5, 2 ! moved\nSOURCEBUS,-3,40,\n",
+        "bus,y,x\n7,2,1.5\nsourcebus,40,-3\n",
+    ],
+)
+def test_a_grid_takes_the_files_of_opendss(read, text):
+    assert read(text, of_grid=True, encoding="cp1252") == {"7": (1.5, 2), "sourcebus": (-3, 40)}
+
+
+def test_an_unknown_header_is_not_taken_for_none(read):
+    with pytest.raises(InputError, match="needs a header"):
+        read("name,lat,lon\n7,48,8\n", of_grid=True)

@@ -18,12 +18,13 @@ def nodes(*buses):
     return np.array([3 * bus + phase for bus in buses for phase in range(3)])
 
 
-def grid_of(lines, ties=(), count=None):
+def grid_of(lines, ties=(), count=None, coordinates=()):
     count = count or np.max(lines) + 1
     branches = [Branch("source", Kind.SOURCE, nodes(0), SERIES[:3, :3])]
     branches += [Branch(f"l{end}", Kind.LINE, nodes(start, end), SERIES, length_m=100.0) for start, end in lines]
     branches += [Branch(f"t{a}", Kind.SWITCH, nodes(a, b), SERIES, open=True, switch=f"t{a}") for a, b in ties]
-    return Grid(tuple(map(str, range(count))), *np.divmod(np.arange(3 * count), 3), tuple(branches), NO_LOADS)
+    grid = Grid(tuple(map(str, range(count))), *np.divmod(np.arange(3 * count), 3), tuple(branches), NO_LOADS)
+    return replace(grid, coordinates=dict(coordinates))
 
 
 def chain(*buses):
@@ -76,22 +77,21 @@ def test_a_feeder_deeper_than_the_stack_is_drawn():
 
 @pytest.mark.parametrize("coordinates", [{}, {"0": (5, 5), "1": (6, 5), "2": (7, 6)}])
 def test_islands_and_lone_buses_stand_apart(coordinates):
-    drawing = draw_grid(grid_of(chain(0, 1, 2) + chain(3, 4, 5) + chain(6, 7), count=10), [], coordinates)
+    drawing = draw_grid(grid_of(chain(0, 1, 2) + chain(3, 4, 5) + chain(6, 7), count=10, coordinates=coordinates), [])
     assert drawing.surveyed == bool(coordinates)
     assert clashes(drawing) == 0
     assert min(abs(a - b) for a, b in combinations(points(drawing), 2)) > 0.03
 
 
-def test_coordinates_keep_their_shape_and_the_users_come_first():
+def test_coordinates_keep_their_shape():
     grid = replace(grid_of(chain(0, 1, 2)), coordinates={"0": (0, 0), "1": (4, 0), "2": (4, 2)})
     assert points(draw_grid(grid, [])).tolist() == [0, 1, 1 + 0.5j]
-    assert points(draw_grid(grid, [], {"0": (9, 9), "1": (9, 5), "2": (8, 5)})).tolist() == [0.25 + 1j, 0.25, 0]
 
 
 @pytest.mark.parametrize("placeholders", [[], ["4"], ["1", "4", "5", "6"]])
 def test_buses_without_coordinates_go_beside_their_neighbours(placeholders):
     known = {"0": (5e5, 4e6), "2": (5e5 + 200, 4e6), "3": (5e5 + 200, 4e6 + 100)} | dict.fromkeys(placeholders, (0, 0))
-    drawing = draw_grid(grid_of([*chain(0, 1, 2, 3, 4, 5), (3, 6)]), [], known)
+    drawing = draw_grid(grid_of([*chain(0, 1, 2, 3, 4, 5), (3, 6)], coordinates=known), [])
     point = points(drawing)
     assert point[1] == pytest.approx((point[0] + point[2]) / 2, abs=1e-4)
     assert point[3] - point[2] == pytest.approx(0.5j * (point[2] - point[0]), abs=1e-4)
@@ -102,4 +102,14 @@ def test_buses_without_coordinates_go_beside_their_neighbours(placeholders):
 @pytest.mark.parametrize("coordinates", [{"1": (1, 1), "2": (2, 2)}, {str(bus): (3, 3) for bus in range(20)}])
 def test_too_few_coordinates_count_as_none(coordinates):
     grid = grid_of(chain(*range(20)))
-    assert draw_grid(grid, [], coordinates) == draw_grid(grid, [])
+    assert draw_grid(replace(grid, coordinates=coordinates), []) == draw_grid(grid, [])
+
+
+@pytest.mark.filterwarnings("error")
+def test_any_tangle_of_lines_can_be_drawn():
+    random = np.random.default_rng(0)
+    for count in random.choice([1, 2, 3, 5, 12, 30], 120).tolist():
+        lines, ties = (random.integers(count, size=(random.integers(most), 2)) for most in (2 * count, 4))
+        known = {str(bus): tuple(random.integers(3, size=2)) for bus in range(random.integers(count + 1))}
+        drawing = draw_grid(grid_of(lines, ties, count, known), [])
+        assert all(0 <= along <= 1 for along in drawing.x + drawing.y)
