@@ -87,10 +87,15 @@ class Sample:
         pq.write_table(for_export(speeds(0, HISTORY_DAYS)), self.history)
         pq.write_table(for_export(speeds(HISTORY_DAYS, 1)), self.folder / "live.parquet")
 
-    def phasors(self, start_s: int, piece_s: int = 5) -> Iterator[tuple[pa.Table, int, TrueEvent]]:
-        """Some seconds of records at a time, without end, each with the onset and the truth of its event."""
-        first_tick = int(start_s / simulation.TICK_S)
+    def phasors(self, start_s: int | None, piece_s: int = 5) -> Iterator[tuple[pa.Table, int, TrueEvent]]:
+        """Some seconds of records at a time, without end, each with the onset and the truth of its event.
+
+        Without `start_s`, they start when the first is ready, however long this machine takes for that.
+        """
+        first_tick = None if start_s is None else int(start_s / simulation.TICK_S)
         for piece in simulate_pmus(self.grid, self.sensors, seed=0, piece_frames=int(piece_s / simulation.TICK_S)):
+            if first_tick is None:
+                first_tick = int(time.time() / simulation.TICK_S)
             time_us = time_of(first_tick + piece.first_frame + np.arange(len(piece.values)), simulation.TICK_S)
             onset_us = int(time_us[piece.event.frame - piece.first_frame])
             yield _records(piece.layout, time_us, piece.values), onset_us, piece.event

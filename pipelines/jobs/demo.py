@@ -43,7 +43,6 @@ from nodewake.pipelines.subjects import subject_of
 TRAINING_S = 12
 ROAD_SPEED = 150  # a tick every two seconds
 EVENT_EVERY_S = 30
-LOADING_S = 2  # until the simulated feeder has its first frame
 SIMULATED = f"Both networks are simulated: a 20 kV feeder with PMUs, and three roads at {ROAD_SPEED}× real time."
 
 Tables = Callable[[], Iterable[pa.Table]]
@@ -60,7 +59,7 @@ def run_demo(kafka: KafkaAddress | None, seconds: float, listener: Listener, bro
         results.print(train_forecast([sample.history], model, training))
 
         def phasors() -> Iterator[pa.Table]:
-            for records, onset_us, event in sample.phasors(int(time.time()) + LOADING_S, EVENT_EVERY_S):
+            for records, onset_us, event in sample.phasors(None, EVENT_EVERY_S):
                 events[onset_us] = event
                 yield records
 
