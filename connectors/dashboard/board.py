@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from threading import Lock
 from typing import Literal
 
+import numpy as np
+
 from nodewake.connectors.dashboard.subject import Subject
 from nodewake.connectors.outputs.formats import NetworkForecasts
 from nodewake.models.forecast.forecasts import Forecasts
@@ -45,6 +47,14 @@ class Pane:
         # The latest is the last to come, even if it is older: the job has started afresh, and is behind.
         self.latest, self.arrived_s = snapshots, self.clock_s()
         self.version += 1
+
+    def add_snapshot_part(self, snapshots: Snapshots) -> None:
+        """From a message or a row group, which may hold nothing of this network's, or the rest of the last tick."""
+        if not snapshots:
+            return
+        if self.latest and self.latest.time_us[-1] == snapshots.time_us[0]:
+            np.copyto(snapshots.value[0], self.latest.value[-1], where=np.isnan(snapshots.value[0]))
+        self.add_snapshots(snapshots)
 
     def add_forecasts(self, forecasts: Forecasts) -> None:
         if self.track:

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from fractions import Fraction
 
 import msgspec
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -16,7 +15,6 @@ from nodewake.connectors.dashboard.board import Board, Pane
 from nodewake.connectors.outputs.parsing import ForecastMessage, forecast_table, parse_forecasts, parse_snapshots
 from nodewake.connectors.readings import ipc
 from nodewake.connectors.readings.sources import Delivery
-from nodewake.models.stream.snapshots import Snapshots
 
 log = logging.getLogger(__name__)
 _FORECAST = msgspec.json.Decoder(ForecastMessage)
@@ -65,9 +63,8 @@ class Follower:
             with self._skipping("snapshots"):
                 for pane, table in self._by_network([pa.concat_tables(tables)]):
                     outlook = pane.subject.outlook
-                    snapshots = parse_snapshots(table, pane.subject.layout, tick_s)
-                    if snapshots and (not outlook or outlook.tick_s == tick_s):
-                        pane.add_snapshots(_completed(snapshots, pane.latest))
+                    if not outlook or outlook.tick_s == tick_s:
+                        pane.add_snapshot_part(parse_snapshots(table, pane.subject.layout, tick_s))
 
     def _by_network(self, tables: Iterable[pa.Table]) -> Iterator[tuple[Pane, pa.Table]]:
         for table in map(pa.Table.combine_chunks, tables):
@@ -88,13 +85,6 @@ class Follower:
 class _Addressed(msgspec.Struct):
     network: str
     id: str
-
-
-def _completed(snapshots: Snapshots, earlier: Snapshots | None) -> Snapshots:
-    """A large snapshot takes several messages, and those before may have had the rest of it."""
-    if earlier and earlier.tick[-1] == snapshots.tick[0]:
-        np.copyto(snapshots.value[0], earlier.value[-1], where=np.isnan(snapshots.value[0]))
-    return snapshots
 
 
 def _table(body: bytes, telltale: str) -> pa.Table:

@@ -6,7 +6,6 @@ from typing import Annotated
 import numpy as np
 from fastapi import APIRouter, Query, Response
 
-from nodewake.connectors.alerts.history import Filter
 from nodewake.connectors.dashboard.board import Pane
 from nodewake.connectors.dashboard.recorded import RecordedBoard
 from nodewake.connectors.dashboard.replies import TheMoment, TheNetwork, TheRoom, missing, reply
@@ -53,12 +52,7 @@ def network(subject: TheNetwork) -> Response:
 
 @router.get("/marks")
 def marks(room: TheRoom, subject: TheNetwork, at_us: TheMoment) -> Response:
-    """The sensors that open alerts are about."""
-    found: Json = {"incident": {}, "sensor": {}}
-    for kind, own in found.items():
-        for alert in room.desk.history.each(Filter(subject.name, kind, state="open", at_us=at_us)):
-            own.update(dict.fromkeys(alert.get("sensors", [alert["sensor"]]), alert.get("condition", kind)))
-    return reply(found)
+    return reply(room.marks(subject.name, at_us))
 
 
 @router.get("/grid")
@@ -67,20 +61,19 @@ def grid(room: TheRoom, subject: TheNetwork, at_us: TheMoment) -> Response:
     if not subject.feeder:
         raise InputError(f"{subject.name} has no grid model.")
     latest, layout = room.board.pane(subject.name, at_us, brief=True).latest, subject.layout
-    values = latest.value[-1].tolist() if latest else np.full(layout.shape, np.nan).tolist()
-    readings = {
-        sensor: dict(zip(layout.channels, own, strict=True)) for sensor, own in zip(layout.sensors, values, strict=True)
-    }
+    values = latest.value[-1] if latest else np.full(layout.shape, np.nan)
+
+    def share(sensor: str, channel: str, volts: float) -> float:
+        return round(float(values[layout.sensor_index[sensor], layout.channels.index(channel)]) / volts, 4)
+
     voltages = {
-        sensor: {
-            channel.removesuffix("_mag"): round(readings[sensor][channel] / volts, 4)
-            for channel, volts in normal.items()
-        }
+        sensor: {channel.removesuffix("_mag"): share(sensor, channel, volts) for channel, volts in normal.items()}
         for sensor, normal in subject.feeder.normal_v.items()
     }
-    closed = {
-        sensor: bool(own[SWITCH_CHANNEL]) for sensor, own in readings.items() if own.get(SWITCH_CHANNEL) in (0, 1)
-    }
+    closed = {}
+    if SWITCH_CHANNEL in layout.channels:
+        state = values[:, layout.channels.index(SWITCH_CHANNEL)]
+        closed = {layout.sensors[row]: bool(state[row]) for row in np.flatnonzero(np.isin(state, (0, 1)))}
     return reply({"voltages": voltages, "closed": closed})
 
 

@@ -1,56 +1,92 @@
 """A replay's output as a board that can be set to any moment."""
 
-from bisect import bisect_right
-from functools import lru_cache
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
+import pyarrow.dataset as ds
 
 from nodewake.connectors.dashboard.board import Board, Pane
-from nodewake.connectors.dashboard.subject import Replayed
+from nodewake.connectors.dashboard.subject import REPLAY_FILE, Replayed
 from nodewake.connectors.files.blame import blaming
 from nodewake.connectors.outputs.formats import TIME
 from nodewake.connectors.outputs.parsing import parse_forecasts, parse_snapshots
 from nodewake.models.stream.ticks import US, span_us
 
-SNAPSHOTS, FORECASTS = "snapshots.parquet", "forecasts.parquet"
 MAX_TRACK_BYTES = 2**25  # less than a live board's, since each moment is read anew
+SLACK_US = 999  # a browser's times are whole milliseconds
+REPLACED = "This folder has changed. Start the dashboard again to see what it holds now."
+_PARQUET = ds.ParquetFileFormat(dictionary_columns=["network", "sensor", "channel"])
+
+
+class _Rows:
+    """A Parquet file in order of time. It is kept open, so another replay into the folder does not change it."""
+
+    def __init__(self, path: Path, time_column: str) -> None:
+        self._path, self._column = path, time_column
+        with blaming(path, pa.ArrowException):
+            self._file = _PARQUET.make_fragment(pa.OSFile(str(path)))
+            self._file.ensure_complete_metadata()
+
+    def times_us(self) -> Iterator[int]:
+        """With few repeats."""
+        with blaming(self._path, pa.ArrowException):
+            for group in self._file.split_by_row_group():
+                times = group.to_table(columns=[self._column])[self._column]
+                yield from pc.unique(times).cast(pa.int64()).to_pylist()
+
+    def between(self, since_us: int, until_us: int) -> Iterator[pa.Table]:
+        """A row group at a time, since rows take many times the memory of a track."""
+        time = pc.field(self._column)
+        within = (time >= pa.scalar(since_us, TIME)) & (time <= pa.scalar(until_us, TIME))
+        with blaming(self._path, pa.ArrowException):
+            for group in self._file.split_by_row_group(within):
+                yield group.to_table(filter=within)
 
 
 class RecordedBoard(Board):
     def __init__(self, folder: Path) -> None:
         self._folder, self.replayed = folder, Replayed.load(folder)
+        self._written_ns = self._stamp_ns()
         self.panes = {self.replayed.subject.name: Pane(self.replayed.subject, None)}
-        with blaming(folder / SNAPSHOTS, pa.ArrowException):
-            batches = pq.ParquetFile(folder / SNAPSHOTS).iter_batches(2**20, columns=["time"])
-            times = [pc.unique(batch["time"]).cast(pa.int64()).to_numpy() for batch in batches]
-        self._times_us = np.unique(np.concatenate([[self.replayed.first_us], *times]))
+        self._snapshots = _Rows(folder / "snapshots.parquet", "time")
+        self._forecasts = _Rows(folder / "forecasts.parquet", "issued")
+        self._times_us = np.unique(np.fromiter(self._snapshots.times_us(), np.int64))
         # Kept apart, so that the map need not wait for a chart.
-        self._glance, self._study = (lru_cache(2)(self._read) for _ in range(2))
+        self._glance = lru_cache(2)(partial(self._read, brief=True))
+        self._study = lru_cache(2)(partial(self._read, brief=False))
         self.pane(self.replayed.subject.name, brief=True)  # so that a damaged file is reported at once
+
+    def problems(self) -> list[str]:
+        return [] if self._stamp_ns() == self._written_ns else [REPLACED]
 
     def pane(self, network: str, at_us: int | None = None, brief: bool = False) -> Pane:
         """If `brief`, it has only the latest tick."""
         subject, at_us = self.panes[network].subject, self.replayed.last_us if at_us is None else at_us
-        time_us = int(self._times_us[max(bisect_right(self._times_us, at_us) - 1, 0)])
-        found = self._glance(time_us, True) if brief else self._study(time_us, False)
-        return Pane(subject, found.track, lambda: at_us / US, found.latest, time_us / US, time_us)
+        past_us = self._times_us[: self._times_us.searchsorted(at_us + SLACK_US, "right")]
+        if not len(past_us):
+            return Pane.of(subject, 0)
+        time_us = int(past_us[-1])
+        found = self._glance(time_us) if brief else self._study(time_us)
+        return replace(found, clock_s=lambda: max(at_us, time_us) / US, arrived_s=time_us / US, version=time_us)
 
     def _read(self, time_us: int, brief: bool) -> Pane:
         subject, tick_s = self.replayed.subject, self.replayed.tick_s
-        pane = Pane.of(subject, MAX_TRACK_BYTES)
-        since_us = time_us - (span_us(pane.track.length - 1, tick_s) if pane.track and not brief else 0)
-        if snapshots := parse_snapshots(self._rows(SNAPSHOTS, "time", since_us, time_us), subject.layout, tick_s):
-            pane.add_snapshots(snapshots)
+        pane = Pane.of(subject, 0 if brief else MAX_TRACK_BYTES)
+        since_us = time_us - (span_us(pane.track.length - 1, tick_s) + 1 if pane.track and not brief else 0)
+        for rows in self._snapshots.between(since_us, time_us):
+            pane.add_snapshot_part(parse_snapshots(rows, subject.layout, tick_s))
         if outlook := subject.outlook:
-            rows = self._rows(FORECASTS, "issued", since_us, time_us)
-            pane.add_forecasts(parse_forecasts(rows, outlook.layout, tick_s, outlook.horizon))
+            for rows in self._forecasts.between(since_us, time_us):
+                pane.add_forecasts(parse_forecasts(rows, outlook.layout, tick_s, outlook.horizon))
         return pane
 
-    def _rows(self, name: str, column: str, since_us: int, until_us: int) -> pa.Table:
-        within = (pc.field(column) >= pa.scalar(since_us, TIME)) & (pc.field(column) <= pa.scalar(until_us, TIME))
-        with blaming(self._folder / name, pa.ArrowException):
-            return pq.read_table(self._folder / name, filters=within, read_dictionary=["network", "sensor", "channel"])
+    def _stamp_ns(self) -> int | None:
+        with suppress(OSError):
+            return (self._folder / REPLAY_FILE).stat().st_mtime_ns
+        return None

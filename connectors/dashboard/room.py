@@ -34,6 +34,7 @@ class Room:
 
     def __post_init__(self) -> None:
         self._standing = lru_cache(4)(self._find_standing)
+        self._marks = lru_cache(16)(self._find_marks)
         self._scores = lru_cache(4096)(self._find_score)
         self._sound = lru_cache(1024)(self._find_sound)
 
@@ -41,8 +42,12 @@ class Room:
         """The open alerts of each network, counted, and the one that most needs attention."""
         return self._standing(at_us, self.desk.history.version)
 
+    def marks(self, network: str, at_us: int | None = None) -> Json:
+        """The sensors that open alerts are about."""
+        return self._marks(network, at_us, self.desk.history.version)
+
     def score(self, network: str, ahead: int, channel: int, at_us: int | None = None) -> Score | None:
-        versions = self.board.pane(network, at_us).version, self.desk.history.version
+        versions = self.board.pane(network, at_us, brief=True).version, self.desk.history.version
         return self._scores(network, ahead, channel, at_us, versions)
 
     def _find_standing(self, at_us: int | None, _version: int) -> Json:
@@ -64,15 +69,25 @@ class Room:
         wanted = (Filter(kind=kind, state=state, at_us=at_us) for state in ("unacknowledged", "open") for kind in KINDS)
         return {"networks": networks, "lead": next(chain.from_iterable(history.find(it, 1) for it in wanted), None)}
 
+    def _find_marks(self, network: str, at_us: int | None, _version: int) -> Json:
+        found: Json = {"incident": {}, "sensor": {}}
+        for kind, own in found.items():
+            for alert in self.desk.history.each(Filter(network, kind, state="open", at_us=at_us)):
+                own.update(dict.fromkeys(alert.get("sensors", [alert["sensor"]]), alert.get("condition", kind)))
+        return found
+
     def _find_score(
         self, network: str, ahead: int, channel: int, at_us: int | None, versions: tuple[int, int]
     ) -> Score | None:
         pane = self.board.pane(network, at_us)
-        if not (pane.track and pane.subject.outlook and len(ticks := pane.track.ticks)):
+        if not (pane.track and pane.subject.outlook):
             return None
-        sound = self._sound(network, span_us(int(ticks[0]), pane.subject.outlook.tick_s), at_us, versions[1])
-        with pane.lock:
-            return pane.track.score(ahead, channel, sound)
+        with pane.lock:  # for which the stream waits
+            ticks, outcomes = pane.track.ticks, pane.track.outcomes(ahead, channel)
+        if not len(ticks):
+            return None
+        since_us = span_us(int(ticks[0]), pane.subject.outlook.tick_s)
+        return outcomes.score(self._sound(network, since_us, at_us, versions[1]))
 
     def _find_sound(self, network: str, since_us: int, at_us: int | None, _version: int) -> Bools:
         """[sensor], those that have not stuck or drifted since then: the last value of a stuck one is never wrong."""

@@ -14,7 +14,7 @@ from nodewake.connectors.outputs.formats import FORECAST_SCHEMA, TIME
 from nodewake.models.arrays import Floats, Ints
 from nodewake.models.forecast.forecasts import Forecasts
 from nodewake.models.stream.snapshots import Layout, Snapshots
-from nodewake.models.stream.ticks import tick_of
+from nodewake.models.stream.ticks import NEVER, tick_of, time_of
 
 _BOUNDS = ("value", "low", "high")
 
@@ -47,10 +47,10 @@ def forecast_table(messages: list[ForecastMessage]) -> pa.Table:
 
 
 def parse_forecasts(table: pa.Table, layout: Layout, tick_s: Fraction, horizon: int) -> Forecasts:
-    """NaN where the table has no row."""
+    """NaN where the table has no row. Rows between ticks are from a model of another tick."""
     issued, sensor, channel = _ticks(table["issued"], tick_s), *_cells(table, layout)
     ahead = _ticks(table["time"], tick_s) - issued
-    kept = (sensor >= 0) & (channel >= 0) & (ahead >= 1) & (ahead <= horizon)
+    kept = (sensor >= 0) & (channel >= 0) & (issued != NEVER) & (ahead >= 1) & (ahead <= horizon)
     ticks, row = _distinct(issued[kept])
     shape = len(ticks), *layout.shape, horizon
     places = np.ravel_multi_index((row, sensor[kept], channel[kept], ahead[kept] - 1), shape)
@@ -72,8 +72,11 @@ def parse_snapshots(table: pa.Table, layout: Layout, tick_s: Fraction) -> Snapsh
 
 
 def _ticks(times: pa.ChunkedArray, tick_s: Fraction) -> Ints:
+    """NEVER for a time that is on none."""
     coded = times.combine_chunks().dictionary_encode()
-    ticks: Ints = tick_of(coded.dictionary.cast(pa.int64()).to_numpy(), tick_s)[coded.indices.to_numpy()]
+    time_us = coded.dictionary.cast(pa.int64()).to_numpy()
+    tick = tick_of(time_us, tick_s)
+    ticks: Ints = np.where(time_of(tick, tick_s) == time_us, tick, NEVER)[coded.indices.to_numpy()]
     return ticks
 
 

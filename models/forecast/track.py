@@ -32,6 +32,26 @@ class Score:
 
 
 @dataclass(frozen=True)
+class Outcomes:
+    """Readings beside the two guesses at them, each [tick, sensor], and NaN where there was none."""
+
+    read: Floats
+    forecast: Floats
+    last_value: Floats
+    is_angle: bool
+
+    def score(self, sensors: Bools) -> Score | None:
+        errors = np.stack([self.forecast, self.last_value]) - self.read
+        if self.is_angle:
+            errors = (errors + 180) % 360 - 180
+        judged = np.isfinite(errors).all(axis=0) & sensors
+        if not (readings := np.count_nonzero(judged)):
+            return None
+        model, last_value = np.abs(errors).sum(axis=(1, 2), dtype=float, where=judged) / readings
+        return Score(float(model), float(last_value), int(readings))
+
+
+@dataclass(frozen=True)
 class Ring:
     """An array for each of the latest ticks. A tick may come twice, or in parts that are NaN elsewhere."""
 
@@ -52,10 +72,10 @@ class Ring:
                 np.copyto(self.rows[slot], row, where=~np.isnan(row))
 
     def take(self, ticks: Ints, *index: int | slice) -> Floats:
-        """[tick, …], NaN for a tick that it does not have."""
+        """[tick, …], NaN for a tick that it does not have, or that a skipped one would have displaced."""
         slots = ticks % len(self.tick)
         taken: Floats = self.rows[slots, *index]
-        taken[self.tick[slots] != ticks] = np.nan
+        taken[(self.tick[slots] != ticks) | (ticks <= self.tick.max() - len(self.tick))] = np.nan
         return taken
 
 
@@ -84,6 +104,11 @@ class Track:
 
     def add_snapshots(self, snapshots: Snapshots) -> None:
         own = snapshots[-self.length :].select(self.layout)
+        # A job that starts afresh on older readings would otherwise never get past what is kept.
+        if own.tick[-1] <= self.held.tick.max() - self.length:
+            for ticks in (self.read.tick, self.held.tick, self.forecast.tick, self.issued):
+                ticks.fill(NEVER)
+            self.latest.fill(np.nan)
         self.held.add(own.tick, own.value)
         self.read.add(own.tick, np.where(own.fresh, own.value, np.nan))
 
@@ -106,7 +131,7 @@ class Track:
 
     def now(self, channel: int) -> Floats:
         """[sensor], the latest readings."""
-        newest = self.ticks[-1:] if self.held.tick.max() > NEVER else np.zeros(1, int)
+        newest = self.ticks[-1:] if self.held.tick.max() > NEVER else np.zeros(1, int)  # or any tick, for NaN
         now: Floats = self.held.take(newest, slice(None), channel)[0]
         return now
 
@@ -117,15 +142,11 @@ class Track:
         """What was forecast for each tick, that many ticks before."""
         return self.forecast.take(ticks - ahead, ahead - 1, sensor, channel)
 
-    def score(self, ahead: int, channel: int, sensors: Bools) -> Score | None:
-        """Of the forecasts that have come due, for the chosen sensors."""
+    def outcomes(self, ahead: int, channel: int) -> Outcomes:
+        """Of the forecasts that have come due. It is a copy, so the track may go on while it is scored."""
         ticks, cells = self.ticks, (slice(None), channel)
-        guesses = [self.forecast.take(ticks - ahead, ahead - 1, *cells), self.held.take(ticks - ahead, *cells)]
-        errors = np.stack(guesses) - self.read.take(ticks, *cells)  # [guess, tick, sensor]
-        if self.layout.is_angle[channel]:
-            errors = (errors + 180) % 360 - 180
-        judged = np.isfinite(errors).all(axis=0) & sensors
-        if not (readings := np.count_nonzero(judged)):
-            return None
-        model, last_value = np.abs(errors).sum(axis=(1, 2), dtype=float, where=judged) / readings
-        return Score(float(model), float(last_value), int(readings))
+        forecast, last_value = (
+            self.forecast.take(ticks - ahead, ahead - 1, *cells),
+            self.held.take(ticks - ahead, *cells),
+        )
+        return Outcomes(self.read.take(ticks, *cells), forecast, last_value, bool(self.layout.is_angle[channel]))

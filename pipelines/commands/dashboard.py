@@ -18,7 +18,9 @@ def dashboard(
     """Serve the dashboard apart from a job, or for a replay's output."""
     if what.is_dir():
         if not (what / "replay.json").exists():
-            raise InputError(f"{what} has no replay.json. Give a job file, or a folder that `nodewake replay` wrote.")
+            raise InputError(
+                f"{what} has no replay.json. Give a job file, or a folder that this release's `nodewake replay` wrote."
+            )
         listener = Listener.beside(http)
         start_log()
         from nodewake.pipelines.jobs.show_replay import show_replay

@@ -50,9 +50,9 @@ def show_job(job: JobFile, listener: Listener) -> None:
     problems = partial(monitoring.health.problems, sorted(map(str, read)))
     with open_site(listener, problems) as site:
         networks, board = load_networks(job, "cpu")
-        notices = [BLIND] * (not snapshots) + [NO_FORECASTS] * (
-            not forecasts and any(it.models.forecast for it in networks)
-        )
+        notices = [] if snapshots else [BLIND]
+        if not forecasts and any(it.models.forecast for it in networks):
+            notices.append(NO_FORECASTS)
         for notice in notices:
             log.warning(notice)
         follower = Follower(board)

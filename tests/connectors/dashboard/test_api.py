@@ -1,5 +1,6 @@
 import csv
 import io
+import resource
 import time
 
 import jsonschema
@@ -35,6 +36,13 @@ def test_the_live_error_leaves_out_a_stuck_sensor_and_is_a_metric(served, town):
     assert served.get("score", network="roads", ahead=4)["readings"] == 12
     labels = 'channel="speed",forecast="last_value",horizon="4",network="roads"'
     assert f"nodewake_forecast_mean_absolute_error{{{labels}}} 4.0" in served.client.get("/metrics").text
+
+
+def test_the_marks_follow_the_alerts(served, town):
+    id = served.raise_alert(town.alert("sensor"))
+    assert served.get("marks", network="roads") == {"incident": {}, "sensor": {town.roads.sensors[1]: "stuck"}}
+    served.act(id, "resolve").raise_for_status()
+    assert served.get("marks", network="roads") == {"incident": {}, "sensor": {}}
 
 
 def test_the_grid_has_its_voltages_and_switches(served, town):
@@ -135,6 +143,31 @@ def test_a_wrong_question_gets_a_reason(served, path, status, said):
     assert (answer.status_code, said in answer.json()["detail"]) == (status, True)
 
 
+def test_head_is_answered_as_get_is(served):
+    for path in ("/healthz", "/readyz", "/metrics", "/api/overview", "/api/alerts.csv", "/plotly.js", "/"):
+        answer = served.client.head(path)
+        assert (answer.status_code, answer.content) == (200, b"")
+
+
+def test_an_action_that_the_disk_refuses_says_so_and_changes_nothing(served, town):
+    id = served.raise_alert(town.alert())
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, before[1]))
+    try:
+        refusal = served.act(id, "acknowledge")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert (refusal.status_code, "history" in refusal.json()["detail"]) == (503, True)
+    assert not served.get("alert", id=id)["acknowledged"]
+    served.act(id, "acknowledge").raise_for_status()
+
+
+def test_a_failure_of_its_own_is_logged(served, caplog):
+    served.roads.clock_s = None
+    assert "Its log says why" in served.client.get("/api/overview").json()["detail"]
+    assert "Cannot answer '/api/overview'." in caplog.messages
+
+
 def test_the_schema_is_served(served):
     jsonschema.Draft202012Validator.check_schema(schema := served.get("alert.schema.json"))
     assert not jsonschema.Draft202012Validator(schema).is_valid({})
@@ -145,7 +178,7 @@ def test_charts_come_back_once_and_only_for_the_same_network(served, town, tmp_p
     changed = Subject(FEEDER, "UTC", town.roads, 0, None, None)
     bring_back(board := Board([town.subjects[0], changed]), path)
     assert (board.panes["roads"].feed, board.panes[FEEDER].feed) == ("live", "waiting")
-    assert board.panes["roads"].track.score(4, 0, np.ones(3, bool)).model == 0.5
+    assert board.panes["roads"].track.outcomes(4, 0).score(np.ones(3, bool)).model == 0.5
     assert not path.exists()
     path.write_bytes(b"\x81\xa5roads\x81")
     bring_back(board := Board(town.subjects), path)

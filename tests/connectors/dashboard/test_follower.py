@@ -50,6 +50,16 @@ def test_the_topics_give_the_board_that_the_job_has(town, arrow, batch):
     np.testing.assert_array_equal(apart.panes[town.subjects[1].name].latest.value, town.frame().value)
 
 
+def test_forecasts_between_the_ticks_of_a_retrained_model_are_passed_over(town):
+    forecasts = town.traffic()[1]
+    finer = replace(forecasts, tick_s=town.tick_s / 2, issued=2 * town.tick - 10 + np.arange(10))
+    follower = Follower(board := Board(town.subjects))
+    follower.take_forecasts(delivery(body for _, body in json_messages(NetworkForecasts("roads", "old", finer))))
+    track = board.panes["roads"].track
+    assert track.issued.max() == town.tick - 1
+    np.testing.assert_array_equal(track.latest[0, 0, 0], [*forecasts.value[-2, 0, 0, 1::2], np.nan, np.nan])
+
+
 def test_only_this_jobs_alerts_are_taken_and_none_is_current_before_the_last(town, tmp_path):
     follower = Follower(board := Board(town.subjects))
     board.add_snapshots(("roads", town.traffic()[0]))

@@ -2,7 +2,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from nodewake.models.forecast.forecasts import Forecasts
@@ -27,6 +27,7 @@ def part(forecasts, rows, sensors=ALL):
     return Forecasts(LAYOUT, TICK_S, forecasts.issued[rows], *kept)
 
 
+@example({100, 101, 115, 118, 124}, 1, 3, 0)
 @given(st.sets(st.integers(100, 130), min_size=1), st.integers(1, 12), st.integers(1, HORIZON), st.integers(0, 1))
 def test_the_score_is_that_of_a_plain_loop_whatever_the_batches(ticks, batch, ahead, channel):
     (snapshots, forecasts), track = stream(ticks), Track.empty(LAYOUT, HORIZON, LENGTH)
@@ -42,7 +43,7 @@ def test_the_score_is_that_of_a_plain_loop_whatever_the_batches(ticks, batch, ah
         for sensor in (0, 2)
         if (then := rows.get(tick - ahead)) is not None and snapshots.fresh[row, sensor, channel]
     ]
-    score = track.score(ahead, channel, np.array([True, False, True]))
+    score = track.outcomes(ahead, channel).score(np.array([True, False, True]))
     if errors:
         sizes = np.minimum(np.abs(errors), 360 - np.abs(errors)) if channel else np.abs(errors)
         assert (score.model, score.last_value, score.readings) == pytest.approx([*sizes.mean(0), len(errors)], abs=1e-3)
@@ -66,7 +67,7 @@ def test_forecasts_may_come_in_parts_again_and_out_of_order():
 
 def test_an_empty_track_has_nothing_to_show():
     track = Track.empty(LAYOUT, HORIZON, LENGTH)
-    assert (len(track.ticks), track.score(1, 0, ALL)) == (0, None)
+    assert (len(track.ticks), track.outcomes(1, 0).score(ALL)) == (0, None)
     assert np.isnan(track.now(0)).all()
 
 
@@ -76,3 +77,12 @@ def test_a_large_network_keeps_fewer_ticks():
     assert MIN_TICKS < length < USUAL_TICKS == ticks_to_keep(LAYOUT, 12, 2**27)
     track = Track.empty(large, 12, length)
     assert sum(ring.rows.nbytes for ring in (track.read, track.held, track.forecast)) <= 2**27
+
+
+def test_a_start_afresh_on_older_readings_replaces_what_is_kept():
+    track = Track.empty(LAYOUT, HORIZON, LENGTH)
+    for snapshots, forecasts in (stream(range(500, 520)), stream(range(100, 103))):
+        track.add_snapshots(snapshots)
+        track.add_forecasts(forecasts)
+    assert track.ticks.tolist() == [100, 101, 102]
+    np.testing.assert_array_equal(track.latest[0], forecasts.value[-1])
