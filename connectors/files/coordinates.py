@@ -59,7 +59,7 @@ def read_coordinates(path: Path, names: Sequence[str], of_grid: bool = False) ->
 
 
 def _buscoords(path: Path) -> list[Row]:
-    """Empty unless each line is a bus, x and y. As in OpenDSS, comments may hold any bytes, and the last row wins."""
+    """Empty unless it starts with a bus, x and y. As in OpenDSS, comments may hold any bytes, and the last row wins."""
     with blaming(path):
         text = path.read_text(encoding="utf-8-sig", errors="replace")
     text = BUSCOORDS_COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)
@@ -69,7 +69,9 @@ def _buscoords(path: Path) -> list[Row]:
             cells = dict(zip(("bus", "x", "y"), found.groups(), strict=True))
             rows[found[1].lower()] = Row(f"{path}, line {number}", cells, decimal_comma=False)
         elif line.strip(" \t,"):
-            return []
+            if rows:
+                raise InputError(f"{path}, line {number}: {line[:100]!r} is not a bus, its x and its y.")
+            break
     return list(rows.values())
 
 

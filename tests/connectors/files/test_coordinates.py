@@ -78,6 +78,10 @@ def test_a_grid_takes_the_files_of_opendss(read, text):
     assert read(text, of_grid=True, encoding="cp1252") == {"7": (1.5, 2), "sourcebus": (-3, 40)}
 
 
-def test_an_unknown_header_is_not_taken_for_none(read):
-    with pytest.raises(InputError, match="needs a header"):
-        read("name,lat,lon\n7,48,8\n", of_grid=True)
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("name,lat,lon\n7,48,8\n", "needs a header"), ("/*\n*/\n7,1,2\n007,3\n", "line 4: '007,3' is not a bus")],
+)
+def test_what_opendss_would_misread_is_refused(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text, of_grid=True)
