@@ -20,5 +20,7 @@ def test_the_demo_goes_through_a_broker(nodewake, broker):
     output = nodewake("demo", "--kafka", f"kafka://{broker.servers}", "--seconds", 10).stdout
     assert_it_told_the_story(output)
     prefix = re.search(r"topics (\S+)-\*", output)[1]
-    first, *_ = broker.read(KafkaAddress(broker.servers, f"{prefix}-alerts"), 1)
-    assert json.loads(first.value)["summary"] in output
+    records = broker.read(KafkaAddress(broker.servers, f"{prefix}-alerts"), 1)
+    # The roads' warm-up may have incidents, which are not told.
+    fault = next(alert for record in records if (alert := json.loads(record.value))["kind"] == "fault")
+    assert fault["summary"] in output
