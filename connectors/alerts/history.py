@@ -1,9 +1,11 @@
 """Questions about the stored alerts, from any thread."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Literal
+
+import msgspec
 
 from nodewake.connectors.alerts.database import BATCH, Database, wall_clock_us
 from nodewake.connectors.alerts.stored import STILL_OPEN, Record, StoredAlert
@@ -68,6 +70,13 @@ class History:
         query = f"SELECT network, kind, count(*), sum({unacknowledged}) FROM {source} GROUP BY network, kind"
         with self._database.reading() as db:
             return [Tally(*row) for row in db.execute(query, values)]
+
+    def conditions(self, filter: Filter) -> list[tuple[str, str]]:
+        """The sensor and the condition of each sensor alert among them, without reading the rest of it."""
+        source, values = _matching(replace(filter, kind="sensor"))
+        query = f"SELECT json_group_array(json_array(sensor, json_extract(message, '$.condition'))) FROM {source}"
+        with self._database.reading() as db:
+            return msgspec.json.decode(db.value(query, *values), type=list[tuple[str, str]])
 
     def each(self, filter: Filter) -> Iterator[Record]:
         """As `find`, but all of them, and with `log`. Nothing is held between two records."""

@@ -1,16 +1,17 @@
 """All that a dashboard shows, and the answers that join its board to its alerts."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import chain
+from itertools import product
+from operator import itemgetter
 from typing import Any
 from uuid import uuid4
 
 import numpy as np
 
 from nodewake.connectors.alerts.desk import Desk
-from nodewake.connectors.alerts.history import Filter
+from nodewake.connectors.alerts.history import Filter, State
 from nodewake.connectors.dashboard.board import Board
 from nodewake.models.arrays import Bools
 from nodewake.models.forecast.track import Score
@@ -18,6 +19,7 @@ from nodewake.models.health.trouble import WHOLE_FEED
 from nodewake.models.stream.ticks import span_us
 
 KINDS = ("fault", "incident", "sensor")  # the gravest first
+STATES: tuple[State, ...] = ("unacknowledged", "open")
 NAMED_SENSORS = 6
 Json = dict[str, Any]
 
@@ -66,15 +68,20 @@ class Room:
                 named = [{key: it[key] for key in ("id", "sensor", "condition")} for it in alerts]
                 own["named"] = [it for it in named if it["sensor"] != WHOLE_FEED][:NAMED_SENSORS]
                 own["dead"] = own["open"]["sensor"] - quiet
-        wanted = (Filter(kind=kind, state=state, at_us=at_us) for state in ("unacknowledged", "open") for kind in KINDS)
-        return {"networks": networks, "lead": next(chain.from_iterable(history.find(it, 1) for it in wanted), None)}
+        return {"networks": networks, "lead": self._lead(networks, at_us)}
+
+    def _lead(self, networks: Json, at_us: int | None) -> Json | None:
+        """Among those that are counted: the history may also have a network that the job no longer has."""
+        for state, kind in product(STATES, KINDS):
+            filters = (Filter(name, kind, state=state, at_us=at_us) for name, it in networks.items() if it[state][kind])
+            if newest := [alert for filter in filters for alert in self.desk.history.find(filter, 1)]:
+                return max(newest, key=itemgetter("time"))
+        return None
 
     def _find_marks(self, network: str, at_us: int | None, _version: int) -> Json:
-        found: Json = {"incident": {}, "sensor": {}}
-        for kind, own in found.items():
-            for alert in self.desk.history.each(Filter(network, kind, state="open", at_us=at_us)):
-                own.update(dict.fromkeys(alert.get("sensors", [alert["sensor"]]), alert.get("condition", kind)))
-        return found
+        history, still_open = self.desk.history, Filter(network, state="open", at_us=at_us)
+        reached = (sensor for it in history.each(replace(still_open, kind="incident")) for sensor in it["sensors"])
+        return {"incident": dict.fromkeys(reached, "incident"), "sensor": dict(history.conditions(still_open))}
 
     def _find_score(
         self, network: str, ahead: int, channel: int, at_us: int | None, versions: tuple[int, int]
@@ -93,8 +100,8 @@ class Room:
         """[sensor], those that have not stuck or drifted since then: the last value of a stuck one is never wrong."""
         outlook = self.board.panes[network].subject.outlook
         assert outlook
-        then = Filter(network, "sensor", state="open", at_us=since_us)
-        alerts = chain(*map(self.desk.history.each, [then, Filter(network, "sensor", since_us=since_us, at_us=at_us)]))
+        then, since = Filter(network, state="open", at_us=since_us), Filter(network, since_us=since_us, at_us=at_us)
+        troubles = self.desk.history.conditions(then) + self.desk.history.conditions(since)
         index, sound = outlook.layout.sensor_index, np.ones(len(outlook.layout.sensors), bool)
-        sound[[index[it["sensor"]] for it in alerts if it["condition"] != "silent" and it["sensor"] in index]] = False
+        sound[[index[sensor] for sensor, condition in troubles if condition != "silent" and sensor in index]] = False
         return sound

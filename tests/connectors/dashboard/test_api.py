@@ -72,6 +72,7 @@ def test_data_is_fresh_only_while_it_is_both_recent_and_arriving(town, stamp_age
 def test_the_overview_counts_alerts_and_leads_with_what_nobody_has_seen(served, town):
     fault, stuck = served.raise_alert(town.alert(age_s=9)), served.raise_alert(town.alert("sensor"))
     served.raise_alert(town.alert("sensor", age_s=5, sensor="*", condition="silent"))
+    served.raise_alert(town.alert(id="former/fault/1", network="former"))
     assert served.get("overview")["lead"]["id"] == fault
     served.act(fault, "acknowledge").raise_for_status()
     overview = served.get("overview")
