@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from nodewake.connectors.kafka.security import PLAIN_TEXT, Security
 from nodewake.models.errors import InputError
 
 _SERVER = r"(?:[\w.-]+|\[[0-9a-fA-F:]+\]):\d{1,5}"
@@ -15,10 +16,19 @@ _ADDRESS = re.compile(
 
 
 @dataclass(frozen=True)
+class Cluster:
+    """All that a client needs to connect."""
+
+    servers: str
+    security: Security = PLAIN_TEXT
+
+
+@dataclass(frozen=True)
 class KafkaAddress:
     servers: str
     topic: str
     arrow: bool = False  # whether to write Arrow batches; a reader takes both formats
+    security: Security = PLAIN_TEXT
 
     @staticmethod
     def parse(text: str) -> KafkaAddress:
@@ -27,6 +37,10 @@ class KafkaAddress:
             shown = re.sub(r"//.*@", "//…@", text)  # never repeat a password
             raise InputError(f"{shown} is not an address of the form kafka://HOST:PORT/TOPIC.")
         return KafkaAddress(match["servers"], match["topic"], match["format"] == "arrow")
+
+    @property
+    def cluster(self) -> Cluster:
+        return Cluster(self.servers, self.security)
 
     def __str__(self) -> str:
         return f"kafka://{self.servers}/{self.topic}"

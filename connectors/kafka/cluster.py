@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from threading import Event, Lock, Thread
 
+from nodewake.connectors.kafka.address import Cluster
 from nodewake.connectors.kafka.fetcher import Fetcher
 from nodewake.connectors.kafka.inbox import Inbox
 from nodewake.connectors.kafka.survey import Surveyor
@@ -19,9 +20,9 @@ _WAKE_S = 0.05
 class ClusterReader:
     """One thread fetches and another surveys, while each topic's reader takes from its inbox."""
 
-    def __init__(self, servers: str) -> None:
+    def __init__(self, cluster: Cluster) -> None:
         self.inboxes: dict[str, Inbox] = {}  # by topic
-        self._servers = servers
+        self._cluster = cluster
         self._guard = Lock()  # of the inboxes
         self._closed = Event()
         self._failure: Exception | None = None
@@ -59,7 +60,7 @@ class ClusterReader:
 
     def _fetch(self) -> None:
         assigned: dict[str, Inbox] = {}
-        with closing(Fetcher(self._servers)) as fetcher:
+        with closing(Fetcher(self._cluster)) as fetcher:
             while not self._closed.is_set():
                 fetched = fetcher.fetch(_WAKE_S)
                 with self._guard:
@@ -76,7 +77,7 @@ class ClusterReader:
         return dict(self.inboxes)
 
     def _survey(self) -> None:
-        surveyor = Surveyor(self._servers)
+        surveyor = Surveyor(self._cluster)
         while not self._closed.is_set():
             with self._guard:
                 inboxes = dict(self.inboxes)
@@ -85,16 +86,16 @@ class ClusterReader:
             self._closed.wait(SURVEY_EVERY_S)
 
 
-_readers: dict[str, ClusterReader] = {}  # by servers
+_readers: dict[Cluster, ClusterReader] = {}
 _readers_guard = Lock()
 
 
 @contextmanager
 def reading_into(inbox: Inbox) -> Iterator[ClusterReader]:
     """The reader that this process has for the inbox's cluster."""
-    servers = inbox.address.servers
+    cluster = inbox.address.cluster
     with _readers_guard:
-        reader = _readers[servers] = _readers.get(servers) or ClusterReader(servers)
+        reader = _readers[cluster] = _readers.get(cluster) or ClusterReader(cluster)
         reader.add(inbox)
     try:
         yield reader
@@ -102,4 +103,4 @@ def reading_into(inbox: Inbox) -> Iterator[ClusterReader]:
         with _readers_guard:
             reader.remove(inbox)
             if not reader.inboxes:
-                del _readers[servers]
+                del _readers[cluster]

@@ -9,6 +9,7 @@ from typing import Any
 import confluent_kafka as kafka
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, TopicPartition
 
+from nodewake.connectors.kafka.address import Cluster
 from nodewake.connectors.kafka.clients import BrokerError, common_settings
 from nodewake.connectors.kafka.inbox import MESSAGE_OVERHEAD_BYTES, Inbox
 from nodewake.connectors.kafka.survey import PARTITIONS_EVERY_S
@@ -46,8 +47,8 @@ _PASSING = {
 class Fetcher:
     """One consumer, which only one thread may use."""
 
-    def __init__(self, servers: str) -> None:
-        self._consumer = kafka.Consumer(common_settings(servers) | CONSUMER_SETTINGS)
+    def __init__(self, cluster: Cluster) -> None:
+        self._consumer = kafka.Consumer(common_settings(cluster) | CONSUMER_SETTINGS)
 
     def assign(self, inbox: Inbox, numbers: set[int], first: int = 0) -> None:
         """These partitions, and no others. After `pause` and `resume`, librdkafka would sleep for up to a second.

@@ -20,7 +20,7 @@ class RecentSource(KafkaSource):
         # Should the broker fail just now, reading from the oldest is slower, and as right.
         with (
             suppress(KafkaException),
-            closing(Consumer(common_settings(self.address.servers) | CONSUMER_SETTINGS)) as consumer,
+            closing(Consumer(common_settings(self.address.cluster) | CONSUMER_SETTINGS)) as consumer,
         ):
             start = start or _recent(consumer, self.address.topic)
         yield from super().read(start)

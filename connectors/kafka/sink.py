@@ -28,11 +28,11 @@ class TopicWriter:
         """A message that stays unsent for `timeout_s`, or else for two minutes, is a failure."""
         self.address = address
         self._failure: KafkaError | None = None
-        admin, _ = connect(address.servers)
+        admin, _ = connect(address.cluster)
         self._await_topic(admin)
         self.max_message_bytes = int(_PAYLOAD * min(_batch_limit(admin, address.topic), MAX_BATCH_BYTES))
         # A partition has one batch on its way at a time, so the larger the better.
-        settings = common_settings(address.servers) | PRODUCER_SETTINGS | {"batch.size": self.max_message_bytes}
+        settings = common_settings(address.cluster) | PRODUCER_SETTINGS | {"batch.size": self.max_message_bytes}
         if timeout_s:
             settings["message.timeout.ms"] = round(1000 * timeout_s)
         self._producer = Producer(settings, on_delivery=self._note_failure)

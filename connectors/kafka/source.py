@@ -19,7 +19,7 @@ class KafkaSource(Source):
         self.address, self.name = address, str(address)
 
     def identify(self) -> str:
-        _, cluster_id = connect(self.address.servers)
+        _, cluster_id = connect(self.address.cluster)
         return f"{cluster_id}/{self.address.topic}"
 
     def place(self, partition: int, offset: int) -> str:

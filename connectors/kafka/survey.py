@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
+from nodewake.connectors.kafka.address import Cluster
 from nodewake.connectors.kafka.clients import common_settings
 
 ASK_TIMEOUT_S = 2
@@ -26,8 +27,8 @@ class Survey:
 class Surveyor:
     """It has a connection of its own, since a broker answers nothing on one that holds a waiting fetch."""
 
-    def __init__(self, servers: str) -> None:
-        self._admin = AdminClient(common_settings(servers))
+    def __init__(self, cluster: Cluster) -> None:
+        self._admin = AdminClient(common_settings(cluster))
         self._partitions: dict[str, list[TopicPartition]] = {}
         self._described_s = 0.0
 
