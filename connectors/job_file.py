@@ -2,58 +2,46 @@
 
 from __future__ import annotations
 
-import tomllib
 from collections import Counter
 from fractions import Fraction
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
     Field,
     PlainValidator,
-    ValidationError,
     ValidationInfo,
+    field_validator,
     model_validator,
 )
 
-from nodewake.connectors.alerts.addresses import Address, parse_pager
-from nodewake.connectors.files.blame import blaming
+from nodewake.connectors.alerts.addresses import Address, parse_pager, read_pager
 from nodewake.connectors.forecast.device_name import check_device
 from nodewake.connectors.kafka.address import KafkaAddress
+from nodewake.connectors.kafka.tables import KafkaSection, secured
 from nodewake.connectors.listener import DEFAULT_HTTP, parse_http
 from nodewake.connectors.readings.times import check_zone
-from nodewake.models.errors import InputError, suggestion
+from nodewake.connectors.toml_file import OneOrMore, RelativePath, Section, as_path, as_secret, as_text
+from nodewake.models.errors import InputError
 from nodewake.models.stream.periods import parse_tick
 
 
-def _text(value: object) -> str:
-    if not isinstance(value, str) or not value:
-        raise ValueError("it must be text in quotes")
-    return value
-
-
-def _path(value: object, info: ValidationInfo) -> Path:
-    assert isinstance(info.context, Path)
-    return info.context / Path(_text(value)).expanduser()
-
-
 def _grid(value: object, info: ValidationInfo) -> str:
-    path = _path(value, info)
-    return str(path) if path.suffix or path.is_file() else _text(value)  # or else a pandapower network's name
+    path = as_path(value, info)
+    return str(path) if path.suffix or path.is_file() else as_text(value)  # or else a pandapower network's name
 
 
 def _alerts_destination(value: object, info: ValidationInfo) -> Address:
     """A mistyped URL may hold a secret, so it is not repeated."""
-    text = _text(value)
+    if isinstance(value, dict):
+        return read_pager(as_secret(value, info))
+    text = as_text(value)
     if text.startswith("kafka://"):
         return KafkaAddress.parse(text)
     if "://" not in text and text.endswith(".jsonl"):
-        return _path(value, info)
+        return as_path(value, info)
     if pager := parse_pager(text):
         return pager
     others = "Alerts may also go to http://, https:// or alertmanager://HOST:PORT."
@@ -68,35 +56,20 @@ def _destination(value: object, info: ValidationInfo) -> KafkaAddress | Path:
 
 def _http(value: object) -> tuple[str, int]:
     try:
-        return parse_http(_text(value))
+        return parse_http(as_text(value))
     except InputError as error:
         raise ValueError(error) from None
 
 
-OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
-RelativePath = Annotated[Path, PlainValidator(_path)]
 Destinations = Annotated[list[Annotated[KafkaAddress | Path, PlainValidator(_destination)]], OneOrMore]
-Topic = Annotated[KafkaAddress, PlainValidator(lambda value: KafkaAddress.parse(_text(value)))]
+Topic = Annotated[KafkaAddress, PlainValidator(lambda value: KafkaAddress.parse(as_text(value)))]
 Seconds = Annotated[float, Field(ge=0, le=1e9, strict=True)]
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
-            if key not in cls.model_fields:
-                hint = suggestion(key, cls.model_fields) or f" The keys here are {', '.join(cls.model_fields)}."
-                raise ValueError(f"{key} is not a known key.{hint}")
-        return given
-
-
-class NetworkSection(_Section):
+class NetworkSection(Section):
     name: str
     readings: Topic
-    model: Annotated[list[RelativePath], OneOrMore] = []
+    model: Annotated[list[RelativePath], OneOrMore] = Field(default=[])
     grid: Annotated[str, PlainValidator(_grid)] | None = None
     sensors: RelativePath | None = None
     coordinates: RelativePath | None = None
@@ -115,21 +88,29 @@ class NetworkSection(_Section):
         return self
 
 
-class OutputSection(_Section):
-    alerts: Annotated[list[Annotated[Address, PlainValidator(_alerts_destination)]], OneOrMore] = []
-    forecasts: Destinations = []
-    rejects: Destinations = []
-    snapshots: Annotated[list[Topic], OneOrMore] = []
+class OutputSection(Section):
+    alerts: Annotated[list[Annotated[Address, PlainValidator(_alerts_destination)]], OneOrMore] = Field(default=[])
+    forecasts: Destinations = Field(default=[])
+    rejects: Destinations = Field(default=[])
+    snapshots: Annotated[list[Topic], OneOrMore] = Field(default=[])
 
 
-class JobFile(_Section):
+class JobFile(Section):
     state: RelativePath = Field("state", validate_default=True)
     http: Annotated[tuple[str, int], PlainValidator(_http)] = DEFAULT_HTTP
     token_file: RelativePath | None = None
     device: Annotated[str, AfterValidator(check_device)] = "auto"
     history_days: Annotated[float, Field(gt=0, le=36_500, strict=True)] = 90
+    kafka: Annotated[list[KafkaSection], OneOrMore] = Field(
+        default=[]
+    )  # before the addresses, whose validators need it
     network: Annotated[list[NetworkSection], OneOrMore, Field(min_length=1)]
     output: OutputSection = OutputSection()
+
+    @field_validator("network", "output")
+    @classmethod
+    def _secure(cls, sections: object, info: ValidationInfo) -> object:
+        return _with_security(sections, tables) if (tables := info.data.get("kafka")) else sections
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -146,7 +127,23 @@ class JobFile(_Section):
         for destination in (*self.output.alerts, *self.output.rejects):
             if isinstance(destination, KafkaAddress) and destination.arrow:
                 raise ValueError(f"only forecasts can be written as Arrow, and {destination} takes others")
+        addresses = [it.readings for it in self.network] + [it for _, listed in self.output for it in listed]
+        for table in self.kafka:
+            if not any(isinstance(it, KafkaAddress) and table.covers(it) for it in addresses):
+                raise ValueError(f"no address uses the [[kafka]] table of {table.brokers}")
         return self
+
+
+def _with_security(value: object, tables: list[KafkaSection]) -> object:
+    """Finds every topic, so that none can be left in plain text by oversight."""
+    match value:
+        case KafkaAddress():
+            return secured(value, tables)
+        case list():
+            return [_with_security(it, tables) for it in value]
+        case Section():
+            return value.model_copy(update={key: _with_security(it, tables) for key, it in value})
+    return value
 
 
 def check_name(name: str) -> str:
@@ -156,16 +153,4 @@ def check_name(name: str) -> str:
 
 
 def read_job(path: Path) -> JobFile:
-    with blaming(path):
-        text = path.read_text(encoding="utf-8-sig")
-    try:
-        return JobFile.model_validate(tomllib.loads(text), context=path.absolute().parent)
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except ValidationError as errors:
-        first = errors.errors()[0]
-        where = " ".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
-        cause = "it is missing" if first["type"] == "missing" else first["msg"].removeprefix("Value error, ")
-        raise InputError(f"{path}{', ' * bool(where)}{where}: {cause}{'.' * (cause[-1] not in '.?')}") from None
+    return JobFile.read(path)

@@ -9,11 +9,10 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from nodewake.connectors.kafka.address import KafkaAddress
 from nodewake.connectors.listener import Listener
 from nodewake.models.errors import InputError
 from nodewake.pipelines.commands import backtest, dashboard, sensors, train
-from nodewake.pipelines.commands.checks import check_paths, checked_job
+from nodewake.pipelines.commands.checks import check_paths, checked_job, checked_topic
 from nodewake.pipelines.commands.options import (
     GRID,
     SENSORS,
@@ -23,6 +22,7 @@ from nodewake.pipelines.commands.options import (
     Http,
     MaxGap,
     Name,
+    SecurityFile,
     Tick,
     Zone,
     positive,
@@ -46,6 +46,7 @@ app.command()(dashboard.dashboard)
 @app.command()
 def demo(
     kafka: Annotated[str | None, Option(metavar="ADDRESS", help="Go through the broker at kafka://HOST:PORT.")] = None,
+    security: SecurityFile = None,
     seconds: Annotated[
         float | None, Option(callback=positive, help="How long to watch: an hour in a terminal, or else 20 seconds.")
     ] = None,
@@ -53,7 +54,9 @@ def demo(
 ) -> None:
     """Watch a simulated grid and a simulated road network on the dashboard."""
     servers, _, prefix = (kafka or "").removeprefix("kafka://").partition("/")
-    address = KafkaAddress.parse(f"kafka://{servers}/{prefix or 'nodewake-demo'}") if kafka else None
+    if security and not kafka:
+        raise InputError("--security needs --kafka.")
+    address = checked_topic(f"kafka://{servers}/{prefix or 'nodewake-demo'}", security) if kafka else None
     listener, attended = Listener.beside(http), sys.stdin.isatty() and sys.stdout.isatty()
     start_log()
     from nodewake.pipelines.jobs.demo import run_demo
@@ -117,6 +120,7 @@ def replay(
 def feed(
     readings: Files,
     to: Annotated[str, Option(metavar="kafka://HOST:PORT/TOPIC", help="End it with ?format=arrow to send batches.")],
+    security: SecurityFile = None,
     speed: Annotated[
         float | None, Option(callback=positive, metavar="X", help="X times real time; else as fast as it can.")
     ] = None,
@@ -124,7 +128,7 @@ def feed(
     channel: Channel = None,
 ) -> None:
     """Send recorded readings to a Kafka topic."""
-    address = KafkaAddress.parse(to)
+    address = checked_topic(to, security)
     start_log()
     from nodewake.pipelines.console import results
     from nodewake.pipelines.jobs.feed import feed_files

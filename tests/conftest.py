@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from uuid import uuid4
 
@@ -44,12 +45,17 @@ class Broker:
     def __init__(self, folder):
         self.port, self.folder = find_free_port(), folder
         self.servers = f"127.0.0.1:{self.port}"
+        with ExitStack() as held:  # so that they differ
+            held.enter_context(socket.create_server(("127.0.0.1", self.port)))
+            ports = [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(4)]
+        self.secured_ports, self.secrets = ",".join(map(str, ports)), folder / "secrets"
+        self.tls, self.mutual_tls, self.sasl_tls, self.scram_only = (f"localhost:{port}" for port in ports)
 
     def start(self):
         launcher = Path(__file__).parents[1] / "deploy" / "local-kafka"
         log = self.folder / "log"
         with log.open("w") as output:
-            command = [launcher, "--port", str(self.port), "--dir", self.folder]
+            command = [launcher, "--port", str(self.port), "--dir", self.folder, "--secure", self.secured_ports]
             self.process = subprocess.Popen(command, stdout=output, stderr=output)
         deadline = time.monotonic() + 300  # the first start downloads the jars
         while self.process.poll() is None and time.monotonic() < deadline:
@@ -88,8 +94,8 @@ class Broker:
 
 @pytest.fixture(scope="session")
 def broker(tmp_path_factory):
-    if not (shutil.which("java") and shutil.which("mvn")):
-        pytest.skip("The Kafka tests run a real broker, which needs Java 17 and Maven.")
+    if not all(map(shutil.which, ("java", "mvn", "openssl"))):
+        pytest.skip("The Kafka tests run a real broker, which needs Java 17, Maven and OpenSSL.")
     broker = Broker(tmp_path_factory.mktemp("kafka"))
     broker.start()
     yield broker

@@ -1,11 +1,12 @@
 """Where people are paged. A URL may hold secrets, so only its scheme and host are ever shown."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 from urllib.parse import urlsplit
 
 from nodewake.connectors.kafka.address import KafkaAddress
+from nodewake.connectors.secret import Secret
 
 
 @dataclass(frozen=True, repr=False)
@@ -15,6 +16,7 @@ class HttpAddress:
     forbidden: ClassVar[str] = " "
 
     text: str
+    secret: Secret | None = field(default=None, compare=False)  # where the text is from
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -44,6 +46,10 @@ class HttpAddress:
     def __repr__(self) -> str:
         return f"<{self}>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds only where the URL is."""
+        return (read_pager, (self.secret,)) if self.secret else (type(self), (self.text,))
+
 
 class WebhookAddress(HttpAddress):
     schemes: ClassVar = {"http": "http", "https": "https"}
@@ -65,3 +71,9 @@ def parse_pager(text: str) -> WebhookAddress | AlertmanagerAddress | None:
     if scheme in WebhookAddress.schemes:
         return WebhookAddress.parse(text)
     return AlertmanagerAddress.parse(text) if scheme in AlertmanagerAddress.schemes else None
+
+
+def read_pager(secret: Secret) -> WebhookAddress | AlertmanagerAddress:
+    if pager := parse_pager(secret.read().strip()):
+        return replace(pager, secret=secret)
+    raise ValueError(f"{secret.place} holds no address that starts with http://, https:// or alertmanager://")

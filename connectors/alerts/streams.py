@@ -26,7 +26,7 @@ class Topic(Channel):
     def deliver(self, letters: Sequence[Letter]) -> Sequence[Letter]:
         try:
             self._writer = self._writer or TopicWriter(self._address, TIMEOUT_S)
-        except BrokerError as error:
+        except (BrokerError, InputError) as error:
             raise Unreachable(str(error)) from None
         try:
             self._writer.send((letter.id, letter.body.encode()) for letter in letters)

@@ -9,10 +9,17 @@ from nodewake.connectors.kafka.security import PLAIN_TEXT, Security
 from nodewake.models.errors import InputError
 
 _SERVER = r"(?:[\w.-]+|\[[0-9a-fA-F:]+\]):\d{1,5}"
+_SERVERS = rf"{_SERVER}(?:,{_SERVER})*"
 _ADDRESS = re.compile(
-    rf"kafka://(?P<servers>{_SERVER}(?:,{_SERVER})*)/(?P<topic>[\w.-]{{1,249}})(?:\?format=(?P<format>json|arrow))?",
+    rf"kafka://(?P<servers>{_SERVERS})/(?P<topic>[\w.-]{{1,249}})(?:\?format=(?P<format>json|arrow))?",
     re.ASCII,
 )
+
+
+def check_servers(text: str) -> str:
+    if not re.fullmatch(_SERVERS, text, re.ASCII):
+        raise ValueError("it is not of the form HOST:PORT, with more after commas")
+    return text
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 from confluent_kafka.admin import AdminClient, ConfigResource  # type: ignore[attr-defined]
@@ -62,14 +63,15 @@ class TopicWriter:
     def close(self) -> None:
         """Gives up what has not been flushed."""
         self._producer.purge()
-        self._producer.close()
+        with suppress(BrokerError):  # a refusal that it has not reported yet
+            self._producer.close()
 
     def _await_topic(self, client: AdminClient | Producer) -> None:
         """Asking for a topic creates it. If the broker will not, that is better known now."""
         topic, deadline_s = self.address.topic, time.monotonic() + CONNECT_TIMEOUT_S
         try:
             while error := client.list_topics(topic, CONNECT_TIMEOUT_S).topics[topic].error:
-                if time.monotonic() > deadline_s:
+                if error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED or time.monotonic() > deadline_s:
                     raise KafkaException(error)
                 time.sleep(_WAKE_S)
         except KafkaException as error:

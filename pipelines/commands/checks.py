@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from nodewake.connectors.files.blame import check_file
 from nodewake.connectors.files.staging import nearest_folder
 from nodewake.connectors.grids.names import check_grid
+from nodewake.connectors.kafka.address import KafkaAddress
 
 if TYPE_CHECKING:
     from nodewake.connectors.job_file import JobFile
@@ -23,6 +24,15 @@ def checked_job(path: Path) -> JobFile:
         if network.coordinates:
             check_file(network.coordinates)
     return job
+
+
+def checked_topic(text: str, security: Path | None) -> KafkaAddress:
+    address = KafkaAddress.parse(text)
+    if not security:
+        return address
+    from nodewake.connectors.kafka.tables import secured_by_file
+
+    return secured_by_file(address, security)
 
 
 def check_paths(

@@ -69,6 +69,9 @@ Tick = Annotated[
     Fraction | None, Option("--tick-s", parser=_tick, metavar="SECONDS", help="Such as 300 or 1/30; else inferred.")
 ]
 Http = Annotated[str | None, Option(metavar="HOST:PORT", help="Where to serve the dashboard.")]
+SecurityFile = Annotated[
+    Path | None, Option(metavar="FILE.toml", help="A file, such as a job's, whose [[kafka]] table sets TLS and SASL.")
+]
 MaxGap = Annotated[float | None, Option(callback=positive, help="The silence that starts afresh.")]
 GRID = Option("--grid", metavar="GRID", help="An OpenDSS master, a pandapower JSON file or its name.")
 SENSORS = Option("--sensors", metavar="SENSORS.csv", help="Where the grid's sensors are.")

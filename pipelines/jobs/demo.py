@@ -6,7 +6,7 @@ import time
 import webbrowser
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,7 +19,7 @@ from nodewake.connectors.alerts.desk import Desk
 from nodewake.connectors.dashboard.board import Board
 from nodewake.connectors.dashboard.room import Room
 from nodewake.connectors.dashboard.site import open_site
-from nodewake.connectors.kafka.address import KafkaAddress
+from nodewake.connectors.kafka.address import Cluster, KafkaAddress
 from nodewake.connectors.kafka.feed import feed
 from nodewake.connectors.kafka.sink import TopicWriter
 from nodewake.connectors.kafka.source import KafkaSource
@@ -99,18 +99,19 @@ def run_demo(kafka: KafkaAddress | None, seconds: float, listener: Listener, bro
 class _Topics:
     """New ones for each run, so that no run reads another's readings."""
 
-    servers: str
+    cluster: Cluster
     prefix: str
 
     @staticmethod
     def at(address: KafkaAddress) -> "_Topics":
-        topics = _Topics(address.servers, f"{address.topic}-{uuid4().hex[:6]}")
+        topics = _Topics(address.cluster, f"{address.topic}-{uuid4().hex[:6]}")
         with closing(TopicWriter(topics["alerts"])):  # so that a missing broker is reported before training
             results.print(f"Readings, alerts and forecasts go through the topics {topics.prefix}-*.")
         return topics
 
     def __getitem__(self, name: str) -> KafkaAddress:
-        return KafkaAddress.parse(f"kafka://{self.servers}/{self.prefix}-{name}")
+        address = KafkaAddress.parse(f"kafka://{self.cluster.servers}/{self.prefix}-{name}")
+        return replace(address, security=self.cluster.security)
 
 
 def _source(name: str, tables: Tables, topics: _Topics | None, stop: Event) -> Source:

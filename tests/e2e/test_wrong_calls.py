@@ -4,12 +4,15 @@ import pytest
 
 SLOW = {"apache_beam", "kafka", "confluent_kafka", "numba", "numpy", "pandapower", "pyarrow", "torch"}
 NETWORK = '[[network]]\nname = "n"\nreadings = "kafka://localhost:9092/t"\ntick_s = 300\ntimezone = "UTC"\n'
+KAFKA = '[[kafka]]\nbrokers = "localhost:9092"\nsasl = "PLAIN"\nusername = "u"\n'
 FILES = {
     "r.csv": "",
     "unknown-key.toml": NETWORK + 'modle = "m"',
     "no-model.toml": NETWORK + 'model = "m"',
     "no-grid.toml": NETWORK + 'grid = "none.dss"\nsensors = "r.csv"',
     "open.toml": 'http = "0.0.0.0:8470"\n' + NETWORK + 'grid = "case33bw"\nsensors = "r.csv"',
+    "no-secret.toml": KAFKA + 'password = { env = "NO_SUCH_PASSWORD" }\n' + NETWORK + 'model = "m"',
+    "no-secret-file.toml": KAFKA + 'password = { file = "none" }\n' + NETWORK + 'model = "m"',
     "bad-device.toml": 'device = "gpu"\n' + NETWORK + 'model = "m"',
 }
 
@@ -44,6 +47,10 @@ FILES = {
         ("run unknown-key.toml", "Did you mean model"),
         ("run no-model.toml", "m does not exist"),
         ("run no-grid.toml", "none.dss does not exist"),
+        ("run no-secret.toml", "NO_SUCH_PASSWORD is not set"),
+        ("feed r.csv --to kafka://localhost:9092/t --security no-secret-file.toml", "none does not exist"),
+        ("demo --kafka localhost:1 --security no-secret.toml", "no [[kafka]] table lists"),
+        ("demo --security no-secret.toml", "needs --kafka"),
         ("run bad-device.toml", "must be auto, cpu"),
     ],
 )

@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 
 from nodewake.connectors.job_file import read_job
@@ -25,6 +27,20 @@ def test_alerts_may_go_to_webhooks_and_alertmanager(read):
     assert "secret" not in repr(job)
 
 
+def test_a_url_may_come_from_the_environment_or_a_file_and_stays_out_of_pickles(read, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOOK", "https://h/T0KEN")
+    (tmp_path / "pager").write_text("alertmanager://u:T0KEN@h:9093\n")
+    job = read('alerts = [{ env = "HOOK" }, { file = "pager" }]')
+    assert [to.url for to in job.output.alerts] == ["https://h/T0KEN", "http://u:T0KEN@h:9093"]
+    assert b"T0KEN" not in pickle.dumps(job) + repr(job).encode()
+    assert pickle.loads(pickle.dumps(job)) == job
+    for wrong, message in (("h/T0KEN", "HOOK holds no address"), ("https:///T0KEN", "not of the form")):
+        monkeypatch.setenv("HOOK", wrong)
+        with pytest.raises(InputError, match=message) as error:
+            read('alerts = { env = "HOOK" }')
+        assert "T0KEN" not in str(error.value)
+
+
 @pytest.mark.parametrize(
     ("output", "message"),
     [
@@ -32,6 +48,8 @@ def test_alerts_may_go_to_webhooks_and_alertmanager(read):
         ('rejects = "alertmanager://u:secret@h:1"', "only alerts can go to alertmanager://h:1"),
         ('alerts = "htps://h/secret"', "alerts 1: it is neither"),
         ('alerts = "h/secret"', "neither"),
+        ('alerts = { env = "https://h/secret" }', "the name of an environment variable"),
+        ('alerts = { env = "NO_SUCH_HOOK" }', "NO_SUCH_HOOK is not set"),
         ('alerts = "https"', "not of the form http"),
         ('alerts = "http:///secret"', "not of the form http"),
         ('alerts = "http://u:secret/1@h"', "not of the form http"),
