@@ -101,9 +101,7 @@ class JobFile(Section):
     token_file: RelativePath | None = None
     device: Annotated[str, AfterValidator(check_device)] = "auto"
     history_days: Annotated[float, Field(gt=0, le=36_500, strict=True)] = 90
-    kafka: Annotated[list[KafkaSection], OneOrMore] = Field(
-        default=[]
-    )  # before the addresses, whose validators need it
+    kafka: Annotated[list[KafkaSection], OneOrMore] = Field(default=[])  # before the addresses, which need it
     network: Annotated[list[NetworkSection], OneOrMore, Field(min_length=1)]
     output: OutputSection = OutputSection()
 

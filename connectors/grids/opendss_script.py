@@ -11,6 +11,7 @@ from typing import Any
 import opendssdirect
 
 from nodewake.connectors.files.blame import blaming
+from nodewake.connectors.grids.opendss_libraries import may_load_library, parameters
 from nodewake.models.errors import InputError
 
 DEFINING = {
@@ -19,10 +20,10 @@ DEFINING = {
 }
 INCLUDING = {"redirect", "compile"}
 LOCATING = {"buscoords", "latlongcoords"}
-# Options and properties that make OpenDSS write files, or move to another folder.
+# Options and properties that make OpenDSS write files, or move to another folder, and their abbreviations.
 WRITING = re.compile(
-    r"""\b(?:(?:debug|trace|datapath|recorder|demand|querylog|diverbose)\w*\s*=\s*(?:"[^"]*"|'[^']*'|\([^)]*\)|\S+)"""
-    r"""|action\s*=\s*["'(\[]?[ds]\S*)""",
+    r"""\b(?:(?:(?:deb|trace|dat|recor|dem|que|div)\w*|de|da|reco?)\s*=\s*(?:"[^"]*"|'[^']*'|\([^)]*\)|\S+)"""
+    r"""|a(?:c|ct|cti|ctio|ction)?\s*=\s*["'(\[]?[ds]\S*)""",
     re.IGNORECASE,
 )
 UNITS = re.compile(r"""^[^!/]*\bunits\s*=\s*["'(]?(\w+)""", re.IGNORECASE)
@@ -79,8 +80,15 @@ def _run(result: Script, commands: list[str], script: Path, callers: tuple[Path,
         elif command == "setbusxy":
             result.coordinates.update(_located(line[len(word) :], "x"))
         elif command in DEFINING or (command is None and "=" in line and "." in word):
+            line = WRITING.sub("", line)
+            given = parameters(engine, line)
+            # Unless it has a name, as in Line.a.length=2, the first parameter is a command, even in quotes.
+            if command is None and not (given and given[0][0]):
+                continue
+            if may_load_library(given):
+                raise InputError(f"{script}, line {number}: a user-written model is a program, so it is not loaded.")
             try:
-                engine.Text.Command(WRITING.sub("", line))
+                engine.Text.Command(line)
             except opendssdirect.DSSException as error:
                 raise InputError(f"{script}, line {number}: {' '.join(str(error.args[-1]).split())}") from None
             if (unit := UNITS.search(line)) and engine.Basic.NumCircuits():
