@@ -1,9 +1,11 @@
 """A job's state folder: every key's state and every source's position, saved together. No pickles."""
 
 import fcntl
+import logging
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,10 +13,13 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
-from nodewake.connectors.files.staging import write_durably
+from nodewake.connectors.files.staging import write_durably, writing_to
 from nodewake.models.errors import InputError
 
-FORMAT_VERSION = 1
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 2
+CHECKSUM_BYTES = 4
 T = TypeVar("T")
 
 
@@ -28,6 +33,7 @@ class Checkpoint:
 @dataclass(frozen=True)
 class _Versioned:
     format_version: int
+    checksum: bytes | None = None  # from format 2 on, the file's last bytes: the CRC-32 of all before them
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,10 @@ class StateFolder:
     @property
     def file(self) -> Path:
         return self.path / "checkpoint.msgpack"
+
+    @property
+    def previous(self) -> Path:
+        return self.path / "checkpoint.previous.msgpack"
 
     def create(self) -> None:
         try:
@@ -56,19 +66,49 @@ class StateFolder:
             yield
 
     def load(self) -> Checkpoint:
-        if not self.file.exists():
-            return Checkpoint()
-        content = self.file.read_bytes()
-        try:
-            version = decode_state(content, _Versioned).format_version
-            if version != FORMAT_VERSION:
-                raise InputError(f"{self.file} has format {version}, which needs a newer Nodewake.")
-            return decode_state(content, Checkpoint)
-        except ValueError as error:
-            raise InputError(f"{self.file} is damaged ({error}). Move it away to start the job afresh.") from None
+        """The last checkpoint, or else the one before it, which then takes its place."""
+        if self.file.exists():
+            try:
+                return _read(self.file)
+            except ValueError as error:
+                return self._fall_back(f"{self.file} is damaged ({error})")
+        # A crash between the two renames of a save leaves only the one before.
+        return self._fall_back(f"{self.file} is missing") if self.previous.exists() else Checkpoint()
 
     def save(self, checkpoint: Checkpoint) -> None:
-        write_durably(self.file, encode_state(checkpoint))
+        fields = vars(checkpoint) | {"checksum": bytes(CHECKSUM_BYTES)}
+        content = memoryview(encode_state(fields))[:-CHECKSUM_BYTES]
+        with writing_to(self.file):
+            write_durably(self.file, b"".join([content, _checksum(content)]), keep_as=self.previous)
+
+    def _fall_back(self, problem: str) -> Checkpoint:
+        try:
+            checkpoint = _read(self.previous)
+        except (FileNotFoundError, ValueError):
+            advice = "Restore a backup, or move the checkpoint files away to start the job afresh."
+            raise InputError(f"{problem}, and there is no sound one before it. {advice}") from None
+        if self.file.exists():
+            kept = self.file.replace(self.path / f"checkpoint.damaged-{self.file.stat().st_mtime_ns}.msgpack")
+            problem += f", and is kept as {kept.name}"
+        self.previous.replace(self.file)
+        log.warning("%s. Going on from the checkpoint before it, so some output will be repeated.", problem)
+        return checkpoint
+
+
+def _read(file: Path) -> Checkpoint:
+    """Raises ValueError for damage, which may also have struck the format's number."""
+    content = file.read_bytes()
+    head = decode_state(content, _Versioned)
+    has_checksum = head.checksum is not None or head.format_version == FORMAT_VERSION
+    if has_checksum and head.checksum != _checksum(memoryview(content)[:-CHECKSUM_BYTES]):
+        raise ValueError("its checksum is wrong")
+    if head.format_version > FORMAT_VERSION:
+        raise InputError(f"{file} has format {head.format_version}, which needs a newer Nodewake.")
+    return replace(decode_state(content, Checkpoint), format_version=FORMAT_VERSION)
+
+
+def _checksum(content: memoryview) -> bytes:
+    return zlib.crc32(content).to_bytes(CHECKSUM_BYTES)
 
 
 def encode_state(state: object) -> bytes:

@@ -51,20 +51,12 @@ class File(Channel):
         self._path = path
 
     def deliver(self, letters: Sequence[Letter]) -> Sequence[Letter]:
-        sink = _Lines(self._path)
+        sink = JsonLinesSink(self._path)
         try:
             sink.open()
             with closing(sink):
-                sink.append("".join(f"{letter.body}\n" for letter in letters))
-        except InputError as error:
+                sink.append("".join(f"{letter.body}\n" for letter in letters).encode())
+                sink.flush()
+        except (InputError, OSError) as error:
             raise Unreachable(str(error)) from None
-        except OSError as error:
-            raise Unreachable(f"Cannot write {self._path}: {error.strerror}.") from None
         return letters
-
-
-class _Lines(JsonLinesSink):
-    def append(self, lines: str) -> None:
-        self._file.write(lines.encode())
-        self._file.flush()
-        self.flush()

@@ -40,13 +40,28 @@ def nearest_folder(folder: Path) -> Path:
     return nearest
 
 
-def write_durably(path: Path, content: bytes) -> None:
-    """Replaces the file in one step that a power cut cannot split."""
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Names the file, which the error of a full disk does not."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def write_durably(path: Path, content: bytes, keep_as: Path | None = None) -> None:
+    """Replaces the file in one step that a power cut cannot split. Just before that, the old one moves to `keep_as`."""
     draft = path.with_name(f"{path.name}.draft")
-    with draft.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError:
+        draft.unlink(missing_ok=True)  # or it would keep the disk full
+        raise
+    if keep_as and path.exists():
+        path.replace(keep_as)
     draft.replace(path)
     folder = os.open(path.parent, os.O_RDONLY)
     try:

@@ -8,6 +8,7 @@ from typing import Protocol, TypeVar
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from nodewake.connectors.files.staging import writing_to
 from nodewake.connectors.kafka.address import KafkaAddress
 from nodewake.connectors.kafka.sink import TopicWriter
 from nodewake.connectors.outputs.formats import NetworkForecasts, Output, json_messages
@@ -87,14 +88,20 @@ class JsonLinesSink:
             self._file.write(b"\n")
 
     def write(self, output: Output) -> None:
-        self._file.writelines(body + b"\n" for _, body in json_messages(output))
-        self._file.flush()
+        self.append(b"".join(body + b"\n" for _, body in json_messages(output)))
+
+    def append(self, lines: bytes) -> None:
+        with writing_to(self.path):
+            self._file.write(lines)
+            self._file.flush()
 
     def flush(self) -> None:
-        os.fsync(self._file.fileno())
+        with writing_to(self.path):
+            os.fsync(self._file.fileno())
 
     def close(self) -> None:
-        self._file.close()
+        with writing_to(self.path):
+            self._file.close()
 
 
 class ParquetSink:

@@ -80,7 +80,8 @@ def test_a_job_that_catches_up_pages_for_what_matters_now_and_loses_nothing(
     assert "secret" not in shown + capfd.readouterr().err + stored.decode("latin-1")
 
     released.set()
-    (tmp_path / "state" / "checkpoint.msgpack").unlink()
+    for checkpoint in (tmp_path / "state").glob("checkpoint.*"):
+        checkpoint.unlink()
     with job.running() as process:
         assert sorted(map(str, hanging.wait_for(len(expected)))) == sorted(map(str, expected))
         eventually(lambda: job.metric("nodewake_feed_quiet", network="feeder"))

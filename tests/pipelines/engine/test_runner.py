@@ -84,7 +84,7 @@ def test_a_sink_that_fails_keeps_the_checkpoint_behind_its_output(tmp_path, monk
 @pytest.mark.parametrize("every_s", [0, 60])
 def test_a_checkpoint_that_cannot_be_written_ends_the_job(tmp_path, monkeypatch, every_s):
     monkeypatch.setattr(checkpointer, "EVERY_S", every_s)
-    with pytest.raises(FileNotFoundError):
+    with pytest.raises(OSError, match=r"Cannot write .*checkpoint.msgpack: No such file"):
         run(Numbers(6), Ledger(), StateFolder(tmp_path / "gone"))
 
 
