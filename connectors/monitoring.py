@@ -26,7 +26,7 @@ TICK = Gauge("nodewake_tick_seconds", "The time between a network's snapshots", 
 LATENESS = Gauge("nodewake_lateness_seconds", "How long a tick waits for missing readings", ["network"])
 CHECKPOINT_AGE = Gauge("nodewake_checkpoint_age_seconds", "Since the last checkpoint was saved, or else the start")
 CHECKPOINT_AGE.set(math.nan)  # in a process that saves none
-READY = Gauge("nodewake_ready", "1 while the job has started, its brokers answer and most readings are usable")
+READY = Gauge("nodewake_ready", "1 while the job has started, can read and write, and most readings are usable")
 ALERT_LATENCY = Histogram(
     "nodewake_alert_latency_seconds",
     "From reading the batch that decides an alert to handing the alert to its sinks",
@@ -35,6 +35,7 @@ ALERT_LATENCY = Histogram(
 )
 
 WINDOW_S = 10
+STALLED_S = 5
 MIN_REJECTS = 5  # one stray message between two slow ticks is not a broken feed
 
 
@@ -44,6 +45,7 @@ class Health:
         self._problems: dict[str, str | None] = {}
         self._said: dict[str, str | None] = {}
         self._counts: defaultdict[str, deque[list[int]]] = defaultdict(deque)  # [second, accepted, rejected]
+        self.writing_since_s: float | None = None  # by perf_counter, while a sink has the job's thread
 
     def report_source(self, source: str, problem: str | None, remark: str | None = None) -> None:
         """A problem makes the job unready. Either is logged when it begins and when it ends."""
@@ -70,6 +72,8 @@ class Health:
     def problems(self, sources: list[str]) -> list[str]:
         with self._lock:
             found = [(source, self._problem(source)) for source in sources]
+        if (since_s := self.writing_since_s) and (waited_s := time.perf_counter() - since_s) > STALLED_S:
+            found.append(("output", f"the job has been waiting for it for {waited_s:.0f} s"))
         return [f"{source}: {problem}" for source, problem in found if problem]
 
     def _problem(self, source: str) -> str | None:

@@ -13,10 +13,11 @@ from nodewake.models.stream.ticks import US
 FAULT_FIRES_FOR_US = 3600 * US
 
 Status = Literal["firing", "resolved"]
+Kind = Literal["fault", "incident", "job", "sensor"]  # the gravest first
 
 
 class Finding(Protocol):
-    """What was found at a sensor, as of one revision. It is a dataclass of plain values, and all of them are sent."""
+    """What was found, as of one revision. It is a dataclass of plain values, and all of them are sent."""
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
@@ -24,8 +25,6 @@ class Finding(Protocol):
     def kind(self) -> str: ...
     @property
     def onset_us(self) -> int: ...
-    @property
-    def sensor(self) -> str: ...
     @property
     def revision(self) -> int: ...
     @property

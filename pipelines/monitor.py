@@ -44,7 +44,8 @@ def monitor(networks: Sequence[Network], sinks: Sinks, runner: PipelineRunner) -
     examined = (built.snapshots, built.lulls) | ExamineSensors(networks)
     forecasted = examined.snapshots | ForecastSensors(networks)
     incidents = forecasted.with_snapshots | FindIncidents(networks)
-    alerts = (faults, examined.alerts, incidents) | "All alerts" >> beam.Flatten() | CountAlerts(networks)
+    found = built.alerts, faults, examined.alerts, forecasted.alerts, incidents
+    alerts = found | "All alerts" >> beam.Flatten() | CountAlerts(networks)
     rejects = (decoded.rejects, built.rejects) | beam.Flatten() | CountRejects(networks)
 
     alerts | "Write alerts" >> WriteTo(sinks.alerts)

@@ -14,7 +14,7 @@ COLUMNS = (
     *("ended", "acknowledged", "silenced_until", "resolved_by", "notes"),
     *(*PLACE, "fault_type", "phases", "ohm", "candidates", "withdrawn", *(f"confirmed_{name}" for name in PLACE)),
     *("sensor", "condition", "channels", "channel", "value", "expected", "sensors", "duration_s", "outcome", "ending"),
-    *("id", "revision", "model"),
+    *("id", "revision", "model", "part", "error", "missed"),
 )
 ROWS_PER_CHUNK = 500
 
@@ -40,6 +40,8 @@ def readable(value: object) -> str:
             return ", ".join(map(readable, value))
         case {"bus": bus, "probability": int(probability) | float(probability)}:
             return f"{bus} ({probability:.0%})"
+        case {"cause": cause, "partition": partition, "offset": offset, "resumed_at": resumed_at}:
+            return f"partition {partition} from offset {offset} ({cause}; resumed at {resumed_at})"
     return str(value)
 
 

@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from nodewake.connectors.readings.rejects import Unusable
 from nodewake.connectors.readings.times import format_time, parse_time
-from nodewake.models.alerts import FAULT_FIRES_FOR_US
+from nodewake.models.alerts import FAULT_FIRES_FOR_US, Kind
 from nodewake.models.stream.ticks import US
 
 OPERATOR_REVISION = 1_000_000  # outranks whatever the job says later
@@ -22,7 +22,7 @@ class Message(msgspec.Struct):
 
     id: Annotated[str, Meta(min_length=1)]
     revision: Annotated[int, Meta(ge=0, le=2**53)]
-    kind: Literal["fault", "incident", "sensor"]
+    kind: Kind
     status: Literal["firing", "resolved"]
     network: str
     summary: str

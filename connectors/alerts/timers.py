@@ -55,16 +55,20 @@ class Timers:
         for network in networks:
             hold_us = LONGEST_HOLD_US if desk_is_behind or network in catching_up else HOLD_US
             if self._is_current(network):
-                more |= self._page_after(hold_us, network, whole_feed=False)
+                more |= self._page_after(hold_us, network, f"sensor IS NOT '{WHOLE_FEED}'")
             # A network whose whole feed has stopped never becomes current.
-            more |= self._page_after(max(hold_us, WHOLE_FEED_HOLD_US), network, whole_feed=True)
+            more |= self._page_after(max(hold_us, WHOLE_FEED_HOLD_US), network, f"sensor = '{WHOLE_FEED}'")
+            # What befalls the job is news now, however old the readings are.
+            more |= self._page_after(
+                HOLD_US if all_read else LONGEST_HOLD_US, network, "sensor IS NULL AND kind = 'job'"
+            )
         return more
 
-    def _page_after(self, hold_us: int, network: str, whole_feed: bool) -> bool:
+    def _page_after(self, hold_us: int, network: str, which: str) -> bool:
         if not self._has_run_for(hold_us):  # while no desk ran, its end could not have come
             return False
-        held = f"held WHERE network = ? AND held_since_us <= ? AND sensor {'=' if whole_feed else 'IS NOT'} ?"
-        return self._for_each(Changes.page, held, network, wall_clock_us() - hold_us, WHOLE_FEED)
+        held = f"held WHERE network = ? AND held_since_us <= ? AND {which}"
+        return self._for_each(Changes.page, held, network, wall_clock_us() - hold_us)
 
     def _expire_faults(self) -> bool:
         """Counted from the last message, since a recording's stamps say nothing of how long people have known."""

@@ -14,6 +14,7 @@ from nodewake.connectors.alerts.export import alerts_csv, labels_csv
 from nodewake.connectors.alerts.history import Filter
 from nodewake.connectors.dashboard.places import check_place, lines_at
 from nodewake.connectors.dashboard.replies import TheMoment, TheNetwork, TheRoom, missing, moment_us, reply
+from nodewake.models.alerts import Kind
 from nodewake.models.errors import InputError
 
 MAX_ALERTS = 1000  # in one answer, or one action
@@ -30,7 +31,7 @@ class Order(msgspec.Struct, forbid_unknown_fields=True):
 async def _filter(
     at_us: TheMoment,
     network: str | None = None,
-    kind: Literal["fault", "incident", "sensor"] | None = None,
+    kind: Kind | None = None,
     sensor: str | None = None,
     state: Literal["open", "unacknowledged", "silenced", "resolved", "confirmed"] | None = None,
     text: Annotated[str, Query(max_length=200)] = "",

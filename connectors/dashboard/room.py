@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import product
 from operator import itemgetter
-from typing import Any
+from typing import Any, get_args
 from uuid import uuid4
 
 import numpy as np
@@ -13,12 +13,13 @@ import numpy as np
 from nodewake.connectors.alerts.desk import Desk
 from nodewake.connectors.alerts.history import Filter, State
 from nodewake.connectors.dashboard.board import Board
+from nodewake.models.alerts import Kind
 from nodewake.models.arrays import Bools
 from nodewake.models.forecast.track import Score
 from nodewake.models.health.trouble import WHOLE_FEED
 from nodewake.models.stream.ticks import span_us
 
-KINDS = ("fault", "incident", "sensor")  # the gravest first
+KINDS = get_args(Kind)
 STATES: tuple[State, ...] = ("unacknowledged", "open")
 NAMED_SENSORS = 6
 Json = dict[str, Any]

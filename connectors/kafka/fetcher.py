@@ -1,6 +1,5 @@
 """Fills inboxes by assign and seek. The job's checkpoint keeps the offsets, so no consumer group is joined."""
 
-import logging
 import time
 from collections.abc import Mapping
 from itertools import groupby
@@ -14,8 +13,6 @@ from nodewake.connectors.kafka.clients import BrokerError, common_settings
 from nodewake.connectors.kafka.inbox import MESSAGE_OVERHEAD_BYTES, Inbox
 from nodewake.connectors.kafka.survey import PARTITIONS_EVERY_S
 from nodewake.connectors.readings.messages import Message
-
-log = logging.getLogger(__name__)
 
 CONSUMER_SETTINGS = {
     "group.id": "nodewake",  # librdkafka wants one even to assign
@@ -40,6 +37,7 @@ _PASSING = {
     KafkaError._UNKNOWN_PARTITION,
     KafkaError._UNKNOWN_TOPIC,
     KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError.UNKNOWN_TOPIC_ID,
     KafkaError.REQUEST_TIMED_OUT,
 }
 
@@ -56,6 +54,8 @@ class Fetcher:
         One without a position starts at `first`. To try 0 is quicker than to ask for the oldest offset.
         """
         topic, position = inbox.address.topic, inbox.position
+        if inbox.gone_s:
+            position = position | dict.fromkeys(inbox.gone_s, OFFSET_BEGINNING)
         if stopped := [TopicPartition(topic, it) for it in inbox.assigned - numbers]:
             self._consumer.incremental_unassign(stopped)
         if started := [TopicPartition(topic, it, position.get(it, first)) for it in numbers - inbox.assigned]:
@@ -85,26 +85,26 @@ class Fetcher:
         self._consumer.close()
 
     def _add(self, inbox: Inbox, number: int, run: list[Any]) -> None:
+        inbox.confirm(number, run[0].offset())
         inbox.messages += [Message(number, it.offset(), it.value()) for it in run]
         inbox.size += sum(map(len, run)) + MESSAGE_OVERHEAD_BYTES * len(run)
         inbox.position[number], inbox.written_ms[number] = inbox.messages[-1].offset + 1, run[-1].timestamp()[1]
-        inbox.confirmed.add(number)
         inbox.news.set()
 
     def _heed(self, inbox: Inbox, number: int, event: Any) -> None:
         error: KafkaError = event.error()
         if error.code() == KafkaError._PARTITION_EOF:
+            inbox.confirm(number, event.offset())
             inbox.position[number] = event.offset()
-            inbox.confirmed.add(number)
             if number in inbox.unread:
                 inbox.news.set()
         elif error.code() == KafkaError._AUTO_OFFSET_RESET:
-            if gone := inbox.position.pop(number, None):
-                lost = f"{inbox.address} no longer has offset {gone} in partition {number}"
-                log.warning("%s. Readings may have been missed; going on from the oldest.", lost)
             inbox.confirmed.discard(number)
             self.assign(inbox, inbox.assigned - {number})
-            self.assign(inbox, inbox.assigned | {number}, OFFSET_BEGINNING)
+            if number in inbox.position:  # which stays until the loss is told, so that no crash can hide it
+                inbox.gone_s[number] = time.monotonic()
+            else:
+                self.assign(inbox, inbox.assigned | {number}, OFFSET_BEGINNING)
         elif error.code() not in _PASSING:
             raise BrokerError(f"Cannot read {inbox.address}: {error.str()}.")
 

@@ -15,6 +15,8 @@ HEADROOM = 4  # over the last delivery, so that a live topic is not squeezed alo
 
 
 class KafkaSource(Source):
+    is_live = True
+
     def __init__(self, address: KafkaAddress) -> None:
         self.address, self.name = address, str(address)
 

@@ -22,6 +22,8 @@ class Survey:
     asked_s: float  # on the monotonic clock
     ends: dict[int, int] = field(default_factory=dict)  # of each partition, before its first open transaction
     error: KafkaError | None = None
+    topic_id: int | None = None  # half of its UUID, which tells it from an earlier topic of that name
+    described_s: float = 0.0  # that is no older than this
 
 
 class Surveyor:
@@ -30,6 +32,7 @@ class Surveyor:
     def __init__(self, cluster: Cluster) -> None:
         self._admin = AdminClient(common_settings(cluster))
         self._partitions: dict[str, list[TopicPartition]] = {}
+        self._topic_ids: dict[str, int] = {}
         self._described_s = 0.0
 
     def survey(self, topics: Collection[str]) -> dict[str, Survey]:
@@ -50,7 +53,10 @@ class Surveyor:
                     errors[partition.topic] = error.args[0]
         for topic in errors:
             self._partitions.pop(topic, None)
-        return {topic: Survey(asked_s, ends[topic], errors.get(topic)) for topic in topics}
+            self._topic_ids.pop(topic, None)
+        return {
+            it: Survey(asked_s, ends[it], errors.get(it), self._topic_ids.get(it), self._described_s) for it in topics
+        }
 
     def _describe(self, topics: Collection[str]) -> dict[str, KafkaError]:
         """Finds the partitions of the topics that have none yet, and now and then those of all."""
@@ -62,6 +68,7 @@ class Surveyor:
             for topic, answer in answers.items():
                 try:
                     self._partitions[topic] = [TopicPartition(topic, it.id) for it in answer.result().partitions]
+                    self._topic_ids[topic] = answer.result().topic_id.get_least_significant_bits()
                 except KafkaException as error:
                     errors[topic] = error.args[0]
         return errors

@@ -83,7 +83,7 @@ def _alert_message(alert: Alert) -> dict[str, object]:
     subject = alert.fault if isinstance(alert, FaultAlert) else alert.finding
     found = {field.name: getattr(subject, field.name) for field in fields(subject)}
     onset = format_time(found.pop("onset_us"))
-    place = [found["sensor"]] if "sensor" in found else []
+    place = [found[name] for name in ("sensor", "part") if name in found]
     return {
         "id": "/".join([alert.network, alert.kind, *place, onset]),
         "revision": alert.revision,

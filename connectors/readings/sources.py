@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import pyarrow as pa
 
@@ -10,8 +11,9 @@ from nodewake.connectors.readings.messages import Message
 from nodewake.connectors.readings.rejects import Reject
 from nodewake.models.stream.readings import Progress
 
-# The next offset to read in each partition.
+# The next offset to read in each partition. Under TOPIC_ID, a source may note what they are offsets in.
 Position = dict[int, int]
+TOPIC_ID = -1
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Source(ABC):
     """A description of where readings are. It holds no connection, so it can be sent to a worker."""
 
     name: str
+    is_live: ClassVar[bool] = False  # Its job outlives a model's failure. A recording's output is whole, or none.
 
     def identify(self) -> str:
         """What its positions are positions in, however its address is spelled."""

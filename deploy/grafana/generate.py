@@ -12,7 +12,7 @@ from panels import BLUE, DATASOURCE, GREY, ORANGE, PALETTE, PURPLE, chart, tile
 from nodewake.connectors.stopwatch import Stage
 
 CHOSEN = 'network=~"$network"'
-KINDS = {"fault": ORANGE, "incident": PURPLE, "sensor": BLUE}
+KINDS = {"fault": ORANGE, "incident": PURPLE, "job": GREY, "sensor": BLUE}
 STAGES = dict(zip(get_args(Stage), PALETTE, strict=True))
 ALLOWED_AGE = "3 * nodewake_tick_seconds + nodewake_lateness_seconds + 60"  # as in the alerting rules
 
@@ -46,7 +46,9 @@ NOW = [
         f"sum(nodewake_watermark_age_seconds{{{CHOSEN}}} > bool ({ALLOWED_AGE})"
         f" or nodewake_snapshots_total{{{CHOSEN}}} >= bool 0)",
     ),
-    tile("Open alerts", "Faults, incidents and sensors.", f"sum({gauge('open_alerts', 'network, kind')})"),
+    tile(
+        "Open alerts", "Faults, incidents, sensors and the job itself.", f"sum({gauge('open_alerts', 'network, kind')})"
+    ),
     tile(
         "Unacknowledged",
         "Open alerts that nobody has taken up.",

@@ -1,4 +1,5 @@
-# Alerts about Nodewake itself. Faults, incidents and sensors reach Alertmanager straight from the job.
+# Alerts about Nodewake itself. Faults, incidents, sensors, failed models and missed readings reach
+# Alertmanager straight from the job.
 # The names of the scrape jobs must begin with "nodewake".
 groups:
   - name: nodewake-job

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -43,6 +44,16 @@ class Readings:
 
 
 @dataclass(frozen=True)
+class Missed:
+    """A partition no longer had the offset that was to be read next."""
+
+    cause: Literal["deleted", "truncated", "remade"]
+    partition: int
+    offset: int
+    resumed_at: int = 0
+
+
+@dataclass(frozen=True)
 class Progress:
     """What a source knows, with each batch, about the readings still to come."""
 
@@ -51,6 +62,7 @@ class Progress:
     unread: frozenset[int] = frozenset()  # the partitions not known to be drained
     ordered: bool = False  # no later batch holds an earlier stamp
     ended: bool = False
+    missed: tuple[Missed, ...] = ()  # found since the last batch
 
 
 def settle(readings: Readings) -> tuple[Readings, Readings]:

@@ -29,7 +29,7 @@ class _CountAlerts(beam.DoFn):
     def setup(self) -> None:
         # Prometheus sees no increase in a counter that first appears at 1.
         for network in self.networks:
-            watchers = {"fault": network.models.grid, "incident": network.models.forecast, "sensor": network.models}
+            watchers = {"fault": network.models.grid, "incident": network.models.forecast, "sensor": True, "job": True}
             for kind in filter(watchers.get, watchers):
                 monitoring.ALERTS.labels(network.name, kind)
                 monitoring.ALERT_LATENCY.labels(kind)

@@ -7,15 +7,18 @@ import apache_beam as beam
 from apache_beam.pvalue import PCollection
 
 from nodewake.connectors.stopwatch import timed
-from nodewake.models.alerts import Alert, FindingAlert
+from nodewake.models.alerts import Alert
 from nodewake.models.forecast.forecasts import Forecasts
 from nodewake.models.incidents.finder import IncidentFinder, IncidentState
 from nodewake.models.stream.rehearsal import rehearse
+from nodewake.models.stream.snapshots import Snapshots
 from nodewake.pipelines.networks import Network
 from nodewake.pipelines.transforms.coders import state_spec
-from nodewake.pipelines.transforms.forecasts import ForecastSnapshots
+from nodewake.pipelines.transforms.forecasts import ForecastSnapshots, issued_at
+from nodewake.pipelines.transforms.guard import ALERTS, Guard, breakdown_state, tagged_alert
 
 _STATE = beam.DoFn.StateParam(state_spec("incidents", IncidentState))
+_BREAKDOWN = breakdown_state("incidents")
 
 
 class FindIncidents(beam.PTransform[PCollection[ForecastSnapshots], PCollection[Alert]]):
@@ -23,11 +26,12 @@ class FindIncidents(beam.PTransform[PCollection[ForecastSnapshots], PCollection[
         self.networks = networks
 
     def expand(self, forecasted: PCollection[ForecastSnapshots]) -> PCollection[Alert]:
-        return forecasted | beam.ParDo(_Find(self.networks))
+        return (forecasted | beam.ParDo(_Find(self.networks)).with_outputs(ALERTS))[ALERTS]
 
 
 class _Find(beam.DoFn):
     def __init__(self, networks: Sequence[Network]) -> None:
+        self.networks = {network.name: network for network in networks}
         self.models = {network.name: network.models.forecast for network in networks if network.models.forecast}
 
     def setup(self) -> None:
@@ -41,9 +45,18 @@ class _Find(beam.DoFn):
             self.finders[network] = forecaster.id, finder
 
     @timed("incidents")
-    def process(self, element: ForecastSnapshots, stored: Any = _STATE) -> Iterator[Alert]:
+    def process(self, element: ForecastSnapshots, stored: Any = _STATE, broken: Any = _BREAKDOWN) -> Iterator[Any]:
         network, (snapshots, forecasts) = element
         model, finder = self.finders[network]
-        state, incidents = finder.advance(stored.read(), snapshots, forecasts)
-        stored.write(state)
-        yield from (FindingAlert(network, model, incident) for incident in incidents)
+
+        def advance(some: Snapshots) -> list[Any]:
+            state, incidents = finder.advance(stored.read(), some, issued_at(some, forecasts))
+            stored.write(state)
+            return [tagged_alert(network, model, incident) for incident in incidents]
+
+        def forget(now_us: int) -> list[Any]:
+            episodes = state.open if (state := stored.read()) else []
+            stored.clear()
+            return [tagged_alert(network, model, it.tell(it.told_tick, now_us, "restart")) for it in episodes]
+
+        yield from Guard(self.networks[network], "incidents", model, broken, advance, forget).run(snapshots)

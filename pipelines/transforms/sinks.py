@@ -7,6 +7,7 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.pvalue import PCollection
 
+from nodewake.connectors import monitoring
 from nodewake.connectors.outputs.sinks import Sink
 from nodewake.connectors.stopwatch import STOPWATCHES
 
@@ -29,14 +30,21 @@ class _Write(beam.DoFn):
 
     def process(self, output: Any) -> None:
         for sink in self.sinks:
-            started_s = perf_counter()
-            sink.write(output)
+            started_s = monitoring.health.writing_since_s = perf_counter()
+            try:
+                sink.write(output)
+            finally:
+                monitoring.health.writing_since_s = None
             STOPWATCHES["write"].observe(perf_counter() - started_s)
 
     def finish_bundle(self) -> None:
         # A runner commits a bundle's input once this returns.
         for sink in self.sinks:
-            sink.flush()
+            monitoring.health.writing_since_s = perf_counter()
+            try:
+                sink.flush()
+            finally:
+                monitoring.health.writing_since_s = None
 
     def teardown(self) -> None:
         for sink in self.sinks:

@@ -12,7 +12,9 @@ from nodewake.connectors import monitoring
 from nodewake.connectors.readings.decoder import explain
 from nodewake.connectors.readings.rejects import Reject
 from nodewake.connectors.stopwatch import timed
+from nodewake.models.alerts import Alert
 from nodewake.models.errors import InputError
+from nodewake.models.mishaps import Losses
 from nodewake.models.stream.builder import BuilderState, Refused, SnapshotBuilder
 from nodewake.models.stream.carry_over import carry_over
 from nodewake.models.stream.rehearsal import rehearse
@@ -20,6 +22,7 @@ from nodewake.models.stream.snapshots import Lull, Snapshots
 from nodewake.models.stream.ticks import NEVER, US, time_of
 from nodewake.pipelines.networks import Network
 from nodewake.pipelines.transforms.coders import state_spec
+from nodewake.pipelines.transforms.guard import ALERTS, tagged_alert
 from nodewake.pipelines.transforms.sources import KEYED, REJECTS, NetworkReadings
 
 log = logging.getLogger(__name__)
@@ -28,12 +31,14 @@ LULLS = "lulls"
 NetworkSnapshots = tuple[str, Snapshots]
 NetworkLull = tuple[str, Lull]
 _STATE = beam.DoFn.StateParam(state_spec("snapshots", BuilderState))
+_LOSSES = beam.DoFn.StateParam(state_spec("losses", Losses))
 
 
 class Built(NamedTuple):
     snapshots: PCollection[NetworkSnapshots]
     lulls: PCollection[NetworkLull]
     rejects: PCollection[list[Reject]]
+    alerts: PCollection[Alert]
 
 
 class BuildSnapshots(beam.PTransform[PCollection[NetworkReadings], Built]):
@@ -42,9 +47,9 @@ class BuildSnapshots(beam.PTransform[PCollection[NetworkReadings], Built]):
 
     def expand(self, readings: PCollection[NetworkReadings]) -> Built:
         outputs = readings | beam.ParDo(_Build(self.networks)).with_output_types(KEYED).with_outputs(
-            LULLS, REJECTS, main="snapshots"
+            LULLS, REJECTS, ALERTS, main="snapshots"
         )
-        return Built(outputs.snapshots, outputs[LULLS], outputs[REJECTS])
+        return Built(outputs.snapshots, outputs[LULLS], outputs[REJECTS], outputs[ALERTS])
 
 
 class _Build(beam.DoFn):
@@ -61,7 +66,7 @@ class _Build(beam.DoFn):
                 _export_timing(network, network.timing.tick_s)
 
     @timed("snapshots")
-    def process(self, element: NetworkReadings, stored: Any = _STATE) -> Iterator[Any]:
+    def process(self, element: NetworkReadings, stored: Any = _STATE, lost: Any = _LOSSES) -> Iterator[Any]:
         name, (readings, progress) = element
         network, builder = self.networks[name], self.builders[name]
         state = stored.read() or builder.start()
@@ -76,6 +81,12 @@ class _Build(beam.DoFn):
             if dropped := pending - len(state.pending):
                 log.warning("%s: %d waiting readings were for those that it no longer has.", name, dropped)
         state.layout, tick_s = network.layout, state.tick_s  # An equal layout from a checkpoint is slow to compare.
+        losses = lost.read()
+        if progress.missed or (losses and losses.open):
+            losses = losses or Losses()
+            for mishap in losses.update(progress.missed, _reached_us(state), round(progress.clock_s * US)):
+                lost.write(losses)
+                yield tagged_alert(name, network.models.id, mishap)
         for result in builder.add(state, readings, progress):
             if isinstance(result, Refused):
                 rejects = explain(result, name, network.layout, network.source)
@@ -91,10 +102,17 @@ class _Build(beam.DoFn):
         if tick_s is None and state.tick_s:
             log.info("%s: %s.", name, network.timing.resolve(state.tick_s))
         # The first snapshot may be in the checkpoint: a feed that stopped before a restart is still stale after it.
-        if name not in self.watermarks and state.tick_s and state.held.tick[-1] != NEVER:
-            self.watermarks[name] = monitoring.Watermark(name, int(time_of(state.held.tick[-1:], state.tick_s)[0]) / US)
+        if name not in self.watermarks and state.tick_s and (reached_us := _reached_us(state)) is not None:
+            self.watermarks[name] = monitoring.Watermark(name, reached_us / US)
             _export_timing(network, state.tick_s)
         stored.write(state)
+
+
+def _reached_us(state: BuilderState) -> int | None:
+    """The time of the last snapshot."""
+    if state.tick_s is None or state.held.tick[-1] == NEVER:
+        return None
+    return int(time_of(state.held.tick[-1:], state.tick_s)[0])
 
 
 def _export_timing(network: Network, tick_s: Fraction) -> None:

@@ -97,6 +97,6 @@ class _Decode(beam.DoFn):
 
 def _is_news(progress: Progress, told: Progress | None) -> bool:
     """Whether it could close a tick for a network that has no new readings. On a busy topic, most have none."""
-    if told is None or progress.ended or not told.unread <= progress.unread:
+    if told is None or progress.ended or progress.missed or not told.unread <= progress.unread:
         return True
     return abs(progress.clock_s - told.clock_s) >= TELL_TIME_EVERY_S

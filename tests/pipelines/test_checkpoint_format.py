@@ -1,4 +1,7 @@
-"""version-1/ was saved in the middle of a fault, with readings pending. It must open in every later release."""
+"""Each must open in every later release.
+
+version-1/ was saved in the middle of a fault, with readings pending. version-2/ has two alerts about the job.
+"""
 
 from fractions import Fraction
 from pathlib import Path
@@ -13,13 +16,16 @@ from nodewake.connectors.grids.sensors import read_sensors
 from nodewake.models.faults.finder import FaultFinder
 from nodewake.models.faults.physics.probes import Probes
 from nodewake.models.forecast.state import ForecastState
+from nodewake.models.mishaps import Breakdown, Losses
 from nodewake.models.stream.builder import BuilderState
 from nodewake.models.stream.snapshots import Snapshots
 from nodewake.models.stream.ticks import tick_of
 from nodewake.pipelines.transforms.faults import FaultWatch
+from nodewake.pipelines.transforms.health import HealthWatch
 
 FOLDER = StateFolder(Path(__file__).parent / "version-1")
 KINDS = {"snapshots": BuilderState, "forecasts": ForecastState, "faults": FaultWatch}
+KINDS |= {"health": HealthWatch, "faults breakdown": Breakdown, "losses": Losses}
 
 
 def holds(new, old):
@@ -31,14 +37,27 @@ def holds(new, old):
     return new == old
 
 
-def test_a_checkpoint_of_format_1_opens_whole():
-    checkpoint = FOLDER.load()
-    assert checkpoint.positions == {"speeds": {0: 1}, "phasors": {0: 1}}
+def states_in(checkpoint):
     saved = {(name, key): content for name, by_key in checkpoint.states.items() for key, content in by_key.items()}
     states = {place: decode_state(content, KINDS[place[0]]) for place, content in saved.items()}
     for place, state in states.items():
         assert holds(msgspec.msgpack.decode(encode_state(state)), msgspec.msgpack.decode(saved[place]))
+    return states
 
+
+def test_a_checkpoint_of_format_2_opens_whole():
+    checkpoint = StateFolder(FOLDER.path.with_name("version-2")).load()
+    assert checkpoint.positions == {"phasors": {0: 600, -1: -6_500_000_000_000_000_001}}
+    states = states_in(checkpoint)
+    assert states["faults breakdown", "feeder"].told.summary == "The fault locator has failed: ValueError"
+    ((_, loss),) = states["losses", "feeder"].open
+    assert loss.summary == "Readings were missed: 4 messages were deleted unread"
+
+
+def test_a_checkpoint_of_format_1_opens_whole():
+    checkpoint = FOLDER.load()
+    assert checkpoint.positions == {"speeds": {0: 1}, "phasors": {0: 1}}
+    states = states_in(checkpoint)
     assert states["snapshots", "feeder"].tick_s == Fraction(1, 30)
     assert len(states["snapshots", "roads"].pending) > 0
     assert states["forecasts", "roads"].hidden.any()

@@ -22,7 +22,7 @@ from nodewake.models.stream.ticks import US
 CHECK_EVERY_S, RESEND_EVERY_S = 5.0, 60.0
 FIRES_FOR_US = 3600 * US  # without a resend; long, so that a job's restart is not announced as "resolved"
 MISSED_FIRES_FOR_US = 600 * US  # twice the default group_interval, so that it is announced
-_LABELS = ("id", "network", "kind", "sensor")  # which no revision changes
+_LABELS = ("id", "network", "kind", "sensor", "part")  # which no revision changes
 _NOT_ANNOTATED = (*_LABELS, "evidence", "schema_version")
 
 
@@ -86,7 +86,9 @@ class Alertmanager(Channel):
         return {
             "labels": {
                 "alertname": f"Nodewake{kind.title()}",
-                "severity": "critical" if kind == "fault" or message.get("sensor") == WHOLE_FEED else "warning",
+                "severity": "critical"
+                if kind in ("fault", "job") or message.get("sensor") == WHOLE_FEED
+                else "warning",
                 **{name: message[name] for name in _LABELS if message.get(name)},
             },
             "annotations": {

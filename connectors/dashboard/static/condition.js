@@ -4,8 +4,9 @@ import { state } from "./data.js";
 import { age, counted } from "./format.js";
 import { link } from "./route.js";
 
-const NOUNS = { fault: "fault", incident: "incident", sensor: "sensor alert" };
+const NOUNS = { fault: "fault", incident: "incident", job: "job alert", sensor: "sensor alert" };
 export const KINDS = Object.keys(NOUNS);
+export const ALARMS = ["fault", "incident", "job"];
 
 export const total = (counts) => KINDS.reduce((sum, kind) => sum + counts[kind], 0);
 export const networkLink = (network) => link(network.grid ? "grid" : "sensors", { network: network.name });
@@ -31,7 +32,7 @@ export function staleness({ feed, age_s }) {
 /** The lowest rank is the gravest. */
 export function condition(network) {
   if (state.lost) return { rank: 0, tone: "stale", icon: "lost", text: "Unknown" };
-  const alarm = (which) => ["fault", "incident"].find((kind) => network[which][kind]);
+  const alarm = (which) => ALARMS.find((kind) => network[which][kind]);
   const told = (kind) => ({ icon: kind, text: tell([network], "open", [kind]) });
   if (alarm("unacknowledged")) return { rank: 0, tone: "alarm", ...told(alarm("unacknowledged")) };
   if (network.feed !== "live") return { rank: 1, tone: "stale", icon: "stale", text: staleness(network) };

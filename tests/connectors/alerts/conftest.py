@@ -25,6 +25,10 @@ class Alerts:
         found = {"summary": f"Sensor {sensor} is silent", "sensor": sensor, "condition": "silent", "channels": []}
         return self._alert(network, "sensor", age_s, found | {"value": None, "duration_s": None} | fields)
 
+    def loss(self, age_s):
+        missed = [{"cause": "deleted", "partition": 0, "offset": 5, "resumed_at": 9}]
+        return self._alert("roads", "job", age_s, {"summary": "Missed", "part": "readings", "missed": missed})
+
     @staticmethod
     def revised(message, **fields):
         return message | {"revision": message["revision"] + 1} | fields

@@ -49,6 +49,15 @@ def test_revisions_are_one_alert_that_ends(open_desk, alertmanager, make, told, 
     assert (alert["startsAt"][:23] == fault["time"][:23]) == (age_s > 0)
 
 
+def test_an_alert_about_the_job_is_critical_and_says_what_was_missed(open_desk, alertmanager, make, told):
+    with open_desk(alertmanager.address) as desk:
+        desk.take(make.loss(10))
+        told(1)
+        [alert] = alertmanager.alerts()
+    assert alert["labels"].items() >= {"alertname": "NodewakeJob", "severity": "critical", "part": "readings"}.items()
+    assert alert["annotations"]["missed"] == "partition 0 from offset 5 (deleted; resumed at 9)"
+
+
 def test_what_fires_is_resent_and_so_are_silences_after_a_restart(
     open_desk, alertmanager, make, eventually, monkeypatch
 ):

@@ -52,6 +52,12 @@ def test_an_old_alert_pages_once_its_network_is_current_unless_it_is_over_or_a_f
         assert paged(desk) == [feed, drift, end]
 
 
+def test_an_alert_about_the_job_pages_however_old_its_readings_are(open_desk, webhook, make):
+    with open_desk(webhook.address, is_current=lambda _: False) as desk:
+        desk.take(make.sensor("drift", OLD_S), loss := make.loss(OLD_S))
+        assert webhook.wait_for(1) == [loss]
+
+
 def test_a_backlog_pages_nobody_between_an_alert_and_its_end(open_desk, webhook, paged, make):
     over, live = [make.sensor("a", OLD_S), make.sensor("*", OLD_S)], make.sensor("live", OLD_S)
     with open_desk(webhook.address) as desk:

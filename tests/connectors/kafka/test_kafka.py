@@ -13,6 +13,8 @@ from nodewake.connectors.kafka import cluster, sink, source
 from nodewake.connectors.kafka.clients import BrokerError
 from nodewake.connectors.kafka.sink import TopicWriter
 from nodewake.connectors.kafka.source import KafkaSource
+from nodewake.connectors.readings.sources import TOPIC_ID
+from nodewake.models.stream.readings import Missed
 
 
 def produce(address, bodies, partition=0, timestamp_ms=None, **settings):
@@ -22,13 +24,17 @@ def produce(address, bodies, partition=0, timestamp_ms=None, **settings):
         producer.flush()
 
 
+def offsets(position):
+    return {number: offset for number, offset in position.items() if number != TOPIC_ID}
+
+
 def until_drained(deliveries, expected):
     """Messages and position, once that many have come and every partition is drained."""
     messages, deadline = [], time.monotonic() + 60
     for delivery, position in deliveries:
         messages += map(astuple, delivery.messages)
         if len(messages) >= expected and not delivery.progress.unread:
-            return messages, position
+            return messages, offsets(position)
         assert time.monotonic() < deadline
     raise AssertionError("The source ended.")
 
@@ -57,7 +63,7 @@ def test_a_partition_is_unread_until_its_last_message_and_an_idle_one_is_not(bro
     with reading(address) as deliveries:
         while not unread or unread[-1]:
             delivery, position = next(deliveries)
-            seen |= position
+            seen |= offsets(position)
             unread.append(delivery.progress.unread)
             assert unread[-1] >= {number for number, count in counts.items() if seen[number] < count} or not position
     assert seen == counts
@@ -96,7 +102,7 @@ def test_a_backlog_that_waits_holds_up_no_other_topic_and_comes_in_parts_each_wi
             for message in delivery.messages:
                 assert message.offset == following[message.partition]
                 following[message.partition] += 1
-            assert {0: 0, 1: 0} | position == following
+            assert {0: 0, 1: 0} | offsets(position) == following
             if not delivery.progress.unread:
                 break
     assert following == {0: 3000, 1: 3000}
@@ -161,22 +167,54 @@ def test_a_topic_has_one_identity_however_its_broker_is_spelled(broker):
     assert KafkaSource(address).identify() != KafkaSource(broker.topic()).identify()
 
 
-def test_an_offset_that_is_gone_is_reported(broker, caplog):
+def bodies_and_losses(deliveries, expected):
+    """With the whole position after them."""
+    bodies, missed, deadline = [], [], time.monotonic() + 60
+    for delivery, position in deliveries:
+        bodies, missed = bodies + [it.body for it in delivery.messages], missed + list(delivery.progress.missed)
+        if len(bodies) >= expected and not delivery.progress.unread:
+            return bodies, missed, position
+        assert time.monotonic() < deadline
+    raise AssertionError("The source ended.")
+
+
+def test_an_offset_past_the_end_is_reported(broker):
     address = broker.topic()
     produce(address, [b"a"])
     with reading(address, {0: 50}) as deliveries:
-        assert until_drained(deliveries, 1)[0] == [(0, 0, b"a")]
-    assert "no longer has offset 50" in caplog.text
+        assert bodies_and_losses(deliveries, 1)[:2] == ([b"a"], [Missed("truncated", 0, 50, 0)])
 
 
-def test_deleted_messages_are_no_backlog_and_are_missed_only_by_a_job_that_was_there(broker, caplog):
+@pytest.mark.parametrize(("start", "left"), [({}, []), ({0: 1}, []), ({0: 0}, [b"d"])])
+def test_deleted_messages_are_no_backlog_and_are_missed_only_by_a_job_that_was_there(broker, start, left):
     address = broker.topic()
-    produce(address, [b"a", b"b", b"c"])
+    produce(address, [b"a", b"b", b"c", *left])
     broker.admin.delete_records({TopicPartition(address.topic, 0): 3})
-    for start, warned in (({}, False), ({0: 1}, True)):
-        with reading(address, start) as deliveries:
-            assert until_drained(deliveries, 0) == ([], {0: 3})
-        assert ("no longer has offset" in caplog.text) == warned
+    with reading(address, start) as deliveries:
+        bodies, missed, position = bodies_and_losses(deliveries, len(left))
+    assert (bodies, position[0]) == (left, 3 + len(left))
+    assert missed == [Missed("deleted", 0, offset, 3) for offset in start.values()]
+
+
+@pytest.mark.parametrize(("count", "running"), [(5, False), (1, True), (5, True)])
+def test_a_topic_made_anew_is_read_from_its_start_however_far_it_has_grown(broker, count, running):
+    address, new = broker.topic(partitions=2), [b"new %d" % number for number in range(count)]
+    produce(address, [b"old"] * 3)
+    with ExitStack() as stack:
+        deliveries = stack.enter_context(reading(address))
+        position = bodies_and_losses(deliveries, 3)[2]
+        if not running:
+            deliveries.close()
+        broker.admin.delete_topics([address.topic])
+        broker.admin.create_topics(
+            {address.topic: {"num_partitions": 1, "replication_factor": 1}}, wait_for_metadata=True
+        )
+        produce(address, new)
+        if not running:
+            deliveries = stack.enter_context(reading(address, position))
+        bodies, missed, position = bodies_and_losses(deliveries, count)
+    assert (bodies, offsets(position)) == (new, {0: count})
+    assert missed == [Missed("remade", 0, 3), Missed("remade", 1, 0)]
 
 
 def test_a_broker_that_is_down_is_not_a_drained_one(broker, monkeypatch, capfd):

@@ -19,6 +19,8 @@ from nodewake.models.faults.physics.circuit import Circuit
 from nodewake.models.faults.physics.probes import BETWEEN_PHASES, CURRENTS, TO_GROUND
 from nodewake.models.faults.physics.sites import SHAPES, Sites
 from nodewake.models.forecast.roads import simulate_roads
+from nodewake.models.mishaps import LOSS_FIRES_FOR_US, Losses, Mishap
+from nodewake.models.stream.readings import Missed
 from nodewake.models.stream.snapshots import Snapshots
 
 ROOT = Path(__file__).parents[3]
@@ -72,11 +74,19 @@ def troubles():
     return found.messages + found.state.abandon(found.state.time_us + 300 * 10**6)
 
 
+def mishaps():
+    for part in "forecasts", "faults", "incidents", "health":
+        yield from (failed := Mishap(0, part, "ValueError"), failed.resolved(10**6))
+    losses = Losses()
+    for hour, cause in enumerate(["deleted", "truncated", "remade"]):
+        yield from losses.update([Missed(cause, 0, 5, 9)], None, hour * LOSS_FIRES_FOR_US)
+
+
 @pytest.fixture(scope="module")
 def sent(tmp_path_factory):
     """Real messages, by kind."""
     alerts = [*fault_alerts(tmp_path_factory.mktemp("grid"))]
-    alerts += [FindingAlert("roads", "abc", finding) for finding in [*incidents(), *troubles()]]
+    alerts += [FindingAlert("roads", "abc", finding) for finding in [*incidents(), *troubles(), *mishaps()]]
     messages = [json.loads(body) for alert in alerts for _, body in json_messages(alert)]
     return {kind: [it for it in messages if it["kind"] == kind] for kind in {it["kind"] for it in messages}}
 
@@ -104,14 +114,14 @@ def test_it_is_a_schema():
     Draft202012Validator.check_schema(SCHEMA)
 
 
-@pytest.mark.parametrize("kind", ["fault", "incident", "sensor"])
+@pytest.mark.parametrize("kind", ["fault", "incident", "sensor", "job"])
 def test_real_messages_are_valid_also_when_an_operator_resolves_them_or_fields_are_added(sent, kind):
     for message in sent[kind]:
         for change in {}, BY_OPERATOR, {"new": 1}:
             VALIDATOR.validate(message | change)
 
 
-@pytest.mark.parametrize("kind", ["fault", "incident", "sensor"])
+@pytest.mark.parametrize("kind", ["fault", "incident", "sensor", "job"])
 def test_the_fields_and_choices_that_are_described_are_those_that_are_sent(sent, kind):
     assert names_in([*sent[kind], BY_OPERATOR]) == set(described_in(fields_of(kind)))
     for name, field in fields_of(kind).items():
@@ -153,6 +163,8 @@ def test_a_duration_runs_to_the_snapshot_that_ends_the_alert(sent):
         ("incident", {"ending": "recovered"}),
         ("incident", {"status": "resolved"}),
         ("incident", {"duration_s": None}),
+        ("job", {"part": "kafka"}),
+        ("job", {"status": "resolved"}),
         ("sensor", {"condition": "broken"}),
         ("sensor", {"duration_s": 300}),
         ("sensor", {"status": "resolved", "outcome": "recovered"}),
@@ -162,11 +174,11 @@ def test_a_wrong_message_is_not_valid(sent, kind, change):
     assert not VALIDATOR.is_valid(sent[kind][0] | change)
 
 
-@pytest.mark.parametrize("kind", ["fault", "incident", "sensor"])
+@pytest.mark.parametrize("kind", ["fault", "incident", "sensor", "job"])
 def test_only_what_earlier_releases_lacked_may_be_left_out(sent, kind):
     message = sent[kind][0]
     optional = [name for name in message if VALIDATOR.is_valid({key: message[key] for key in message.keys() - {name}})]
-    assert optional == {"fault": ["evidence"], "incident": [], "sensor": ["duration_s"]}[kind]
+    assert optional == {"fault": ["evidence"], "incident": [], "sensor": ["duration_s"], "job": []}[kind]
 
 
 def test_the_examples_in_the_docs_are_valid_and_whole(sent):

@@ -18,6 +18,13 @@ const LISTED_CANDIDATES = 6;
 const LISTED_SENSORS = 40;
 const STEPS_AFTER_ONSET = 3;
 const FAULT_TYPES = { LG: "Phase to ground", LL: "Phase to phase", LLG: "Two phases to ground", LLL: "Three-phase" };
+const MEANWHILE = {
+  forecasts: "While it fails, this network has no forecasts, and its incidents go unseen.",
+  faults: "While it fails, this network's faults go unseen.",
+  incidents: "While it fails, this network's incidents go unseen.",
+  health: "While it fails, this network's silent, stuck and drifting sensors go unseen.",
+  readings: "The job went on from the oldest reading. What happened in the gap went unseen.",
+};
 
 export function alertView({ id }) {
   const { value: alert, error } = useAlerts("alert", { id });
@@ -54,7 +61,11 @@ export function alertView({ id }) {
         actions([alert]),
       ),
     ),
-    alert.kind === "fault" ? fault(alert, network, drawings?.grid) : finding(alert, network, drawings),
+    alert.kind === "fault"
+      ? fault(alert, network, drawings?.grid)
+      : alert.kind === "job"
+        ? mishap(alert)
+        : finding(alert, network, drawings),
   ];
 }
 
@@ -109,6 +120,27 @@ function fault(alert, network, drawing) {
       ),
     h("div.halves", drawing && whereFound(alert, drawing), log(alert)),
   ];
+}
+
+function mishap({ part, error, missed, model, ...alert }) {
+  const gap = ({ cause, partition, offset, resumed_at }) =>
+    h(
+      "div",
+      `Partition ${partition}: `,
+      {
+        deleted: `offsets ${offset} to ${resumed_at - 1} were deleted`,
+        truncated: `it no longer reaches offset ${offset}, and is read again from ${resumed_at}`,
+        remade: `the old topic had been read up to offset ${offset}`,
+      }[cause],
+    );
+  const details = facts({
+    Effect: MEANWHILE[part],
+    Error: error,
+    Missed: missed.length ? missed.map(gap) : null,
+    Next: error && alert.status === "firing" ? "The job keeps trying it. Its log has the whole error." : null,
+    Model: model,
+  });
+  return h("div.halves", panel("details", ["Details"], details), log(alert));
 }
 
 function finding(alert, network, drawings) {

@@ -1,6 +1,6 @@
 // Whether anything is wrong, where, and how sure the system is.
 
-import { condition, isStopped, networkLink, staleness, tell, total } from "../condition.js";
+import { ALARMS, condition, isStopped, networkLink, staleness, tell, total } from "../condition.js";
 import { networkNamed, state, useAlerts, useDrawings } from "../data.js";
 import { h } from "../dom.js";
 import { gridMap } from "../drawing/grid.js";
@@ -44,7 +44,7 @@ function verdict() {
   const first = lead?.bus && lead.candidates[0];
   const sure = first && h("div.sure", h("b", chance(first.probability)), h("span.muted", "sure of the place"));
   const stale = networks.filter((network) => network.feed !== "live");
-  const alarms = tell(networks, "unacknowledged", ["fault", "incident"]);
+  const alarms = tell(networks, "unacknowledged", ALARMS);
 
   if (alarms) return hero("alarm", lead.kind, `${alarms} to acknowledge`, about, sure);
   if (stale.length || problems.length) {
