@@ -19,7 +19,7 @@ _WORK: dict[Part, str] = {
 }
 LONGEST_REST_US = 60 * US
 PROBATION_US, PROBATION_SNAPSHOTS = 60 * US, 12  # so that a model that fails now and then is one alert
-SAME_LOSS_US, LOSS_FIRES_FOR_US = 300 * US, 3600 * US
+SAME_LOSS_US, LOSS_FIRES_FOR_US = 60 * US, 3600 * US
 
 
 @dataclass(frozen=True)
@@ -44,13 +44,14 @@ class Mishap:
     def summary(self) -> str:
         if self.part != "readings":
             return f"{_WORK[self.part]} " + (f"has failed: {self.error}" if self.status == "firing" else "works again")
-        causes = {gap.cause for gap in self.missed}
-        if "remade" in causes:
-            return "Readings may have been missed: the topic was made anew, and all that was unread went with it"
-        if "truncated" in causes:
-            return "Readings may have been missed: the topic no longer reaches the job's offsets"
-        count = sum(gap.resumed_at - gap.offset for gap in self.missed)
-        return f"Readings were missed: {count:,} message{' was' if count == 1 else 's were'} deleted unread"
+        causes = dict.fromkeys(gap.cause for gap in self.missed)
+        count = sum(gap.resumed_at - gap.offset for gap in self.missed if gap.cause == "deleted")
+        said = {
+            "deleted": f"{count:,} message{' was' if count == 1 else 's were'} deleted unread",
+            "truncated": "the topic no longer reaches the job's offsets",
+            "remade": "the topic was made anew, and anything unread went with the old one",
+        }
+        return f"Readings {'were' if count else 'may have been'} missed: {'; '.join(said[it] for it in causes)}"
 
 
 @dataclass

@@ -32,11 +32,11 @@ class KeyedState(UserStateContext):
         self._cells: dict[tuple[str, str], _Cell] = {}
 
     def get_state(self, state_spec: StateSpec, key: str, window: object) -> _Cell:
-        if (state_spec.name, key) not in self._cells:
+        if (cell := self._cells.get((state_spec.name, key))) is None:
             saved = self._saved.get(state_spec.name, {}).get(key)
             value = None if saved is None else state_spec.coder.decode(saved)
-            self._cells[state_spec.name, key] = _Cell(state_spec.coder, value)
-        return self._cells[state_spec.name, key]
+            cell = self._cells[state_spec.name, key] = _Cell(state_spec.coder, value)
+        return cell
 
     def encode(self) -> Encoded:
         """All state, including that of keys that have not been seen since the start."""

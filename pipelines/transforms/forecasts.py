@@ -48,8 +48,19 @@ class ForecastSensors(beam.PTransform[PCollection[NetworkSnapshots], Forecasted]
 
     def expand(self, snapshots: PCollection[NetworkSnapshots]) -> Forecasted:
         forecast = beam.ParDo(_Forecast(self.networks)).with_output_types(KEYED)
-        outputs = snapshots | forecast.with_outputs(FORECASTS, ALERTS, main="with_snapshots")
+        # To pass over a network costs less here than in a step with state.
+        names = {network.name for network in self.networks if network.models.forecast}
+        wanted = snapshots | beam.ParDo(_Only(names)).with_output_types(KEYED)
+        outputs = wanted | forecast.with_outputs(FORECASTS, ALERTS, main="with_snapshots")
         return Forecasted(outputs[FORECASTS], outputs.with_snapshots, outputs[ALERTS])
+
+
+class _Only(beam.DoFn):
+    def __init__(self, networks: set[str]) -> None:
+        self.networks = networks
+
+    def process(self, element: tuple[str, Any]) -> list[Any] | None:
+        return [element] if element[0] in self.networks else None
 
 
 class _Due(NamedTuple):
@@ -80,8 +91,6 @@ class _Forecast(beam.DoFn):
         read: Any = beam.DoFn.TimestampParam,
     ) -> Iterator[Any]:
         network, snapshots = element
-        if network not in self.models:
-            return
         model = self.models[network]
         if network in self.waiting[model]:
             yield from self._forecast(model)

@@ -1,5 +1,6 @@
 """The page in a real browser. tests/e2e/test_dashboard.py drives it on real jobs."""
 
+import json
 import re
 import time
 from datetime import datetime
@@ -8,6 +9,11 @@ from zoneinfo import ZoneInfo
 
 import pytest
 from playwright.sync_api import expect
+
+from nodewake.connectors.outputs.formats import json_messages
+from nodewake.models.alerts import FindingAlert
+from nodewake.models.mishaps import Mishap
+from nodewake.models.stream.readings import Missed
 
 FEEDER = "<b>feeder & co"
 TOKEN = "0123456789abcdef"
@@ -314,3 +320,19 @@ def test_a_browser_with_the_token_can_act_and_another_page_in_it_cannot(page, se
     order = f'{{"ids": ["{id}"], "do": {{"action": "resolve"}}}}'
     assert page.evaluate(attempts, [f"{address}/api/", order]) == ["failed"] * 3
     assert served.desk.history.get(id)["status"] == "firing"
+
+
+def test_an_alert_about_the_job_leads_the_overview_and_has_a_page(page, served, town):
+    now_us = time.time_ns() // 1000
+    gaps = Missed("deleted", 0, 1200, 1280), Missed("deleted", 1, 990, 1030)
+    failed = FindingAlert(FEEDER, "m", Mishap(now_us - 10**6, "faults", f"ValueError: {town.markup}"))
+    for alert in failed, FindingAlert("roads", "m", Mishap(now_us, "readings", missed=gaps)):
+        served.raise_alert(json.loads(next(json_messages(alert))[1]))
+    page.goto(served.site.address)
+    expect(page.locator(".verdict h1")).to_have_text("2 job alerts to acknowledge")
+    expect(page.locator(".card .badge")).to_have_text(["1 job alert"] * 2)
+    page.locator(".verdict a").click()
+    expect(page.locator(".facts")).to_contain_text("Partition 1: offsets 990 to 1029 were deleted")
+    page.goto(f"{served.site.address}/#/alerts?kind=job")
+    page.get_by_role("link", name="The fault locator has failed").click()
+    expect(page.locator(".facts")).to_contain_text(town.markup)

@@ -6,8 +6,9 @@ import pytest
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.transforms.userstate import BagStateSpec, TimerSpec, on_timer
 
+from nodewake.connectors import monitoring
 from nodewake.connectors.checkpoints import StateFolder
-from nodewake.connectors.outputs.sinks import Sink
+from nodewake.connectors.outputs.sinks import Callback, Sink
 from nodewake.connectors.readings.sources import Source
 from nodewake.pipelines.engine import checkpointer
 from nodewake.pipelines.engine.runner import EmbeddedRunner
@@ -86,6 +87,18 @@ def test_a_checkpoint_that_cannot_be_written_ends_the_job(tmp_path, monkeypatch,
     monkeypatch.setattr(checkpointer, "EVERY_S", every_s)
     with pytest.raises(OSError, match=r"Cannot write .*checkpoint.msgpack: No such file"):
         run(Numbers(6), Ledger(), StateFolder(tmp_path / "gone"))
+
+
+def test_a_job_is_not_ready_while_a_sink_holds_it_up(monkeypatch):
+    monkeypatch.setattr(monitoring, "STALLED_S", 0)
+    sink = Callback(lambda _: note(), lambda: note())
+    sink.kept = []
+
+    def note():
+        sink.kept += monitoring.health.problems([])
+
+    assert [problem.partition(":")[0] for problem in run(Numbers(1), sink)] == ["output"] * 2
+    assert monitoring.health.problems([]) == []
 
 
 class Idle(Numbers):
