@@ -59,14 +59,13 @@ class Bench:
     def topic(self, name: str) -> str:
         return f"kafka://{self.servers}/{name}"
 
-    def create(self, *topics: str, configs: Mapping[str, str] | None = None) -> None:
+    def create(self, *topics: str, configs: Mapping[str, str] | None = None, partitions: int = 1) -> None:
         with closing(KafkaAdminClient(bootstrap_servers=self.servers)) as admin:
-            settings = {"num_partitions": 1, "replication_factor": 1, "configs": configs or {}}
+            settings = {"num_partitions": partitions, "replication_factor": 1, "configs": configs or {}}
             admin.create_topics(dict.fromkeys(topics, settings), wait_for_metadata=True)
 
-    @contextmanager
-    def job(self, name: str, *networks: Mapping[str, object], **outputs: str) -> Iterator[Job]:
-        """A job that is ready. Unless `outputs` says otherwise, it writes to NAME-alerts, -forecasts and -rejects."""
+    def job_file(self, name: str, *networks: Mapping[str, object], **outputs: str) -> tuple[Path, str]:
+        """With where it serves. Unless `outputs` says otherwise, it writes to NAME-alerts, -forecasts and -rejects."""
         http = f"127.0.0.1:{free_port()}"
         outputs = {kind: self.topic(f"{name}-{kind}") for kind in ("alerts", "forecasts", "rejects")} | outputs
         sections = [
@@ -80,7 +79,13 @@ class Bench:
             for line in (title, *(f"{key} = {json.dumps(value, default=str)}" for key, value in keys.items()))
         ]
         (self.folder / f"{name}.toml").write_text("\n".join(lines))
-        with started(NODEWAKE, "run", self.folder / f"{name}.toml") as process:
+        return self.folder / f"{name}.toml", http
+
+    @contextmanager
+    def job(self, name: str, *networks: Mapping[str, object], **outputs: str) -> Iterator[Job]:
+        """A job that is ready."""
+        file, http = self.job_file(name, *networks, **outputs)
+        with started(NODEWAKE, "run", file) as process:
             wait_until(lambda: urlopen(f"http://{http}/readyz").close() or True, process)
             yield Job(process, http)
 
