@@ -141,11 +141,20 @@ def feed(
 def run(
     context: typer.Context,
     job: Annotated[Path, Argument(metavar="JOB.toml", help="The job file.")],
-    runner: Annotated[str, Option(help="The engine. This release has one.")] = "EmbeddedRunner",
+    runner: Annotated[str, Option(help="Or FlinkRunner, which takes Beam's options.")] = "EmbeddedRunner",
 ) -> None:
     """Run the streaming job until it is stopped."""
+    if runner == "FlinkRunner":
+        from nodewake.pipelines.flink.settings import flink_settings
+
+        settings = flink_settings(job_file := checked_job(job), context.args)
+        start_log(timed=True)
+        from nodewake.pipelines.jobs.run_flink import run_on_flink
+
+        run_on_flink(job_file, settings)
+        return
     if runner != "EmbeddedRunner":
-        raise InputError(f"This release runs jobs on its embedded engine only, not on {runner}. Leave out --runner.")
+        raise InputError(f"Jobs run on EmbeddedRunner or FlinkRunner, not on {runner}.")
     if context.args:
         raise InputError(f"The embedded engine takes no options, and was given {context.args[0]}.")
     job_file = checked_job(job)
