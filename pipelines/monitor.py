@@ -41,7 +41,7 @@ def monitor(networks: Sequence[Network], sinks: Sinks, runner: PipelineRunner) -
     decoded = pipeline | ReadReadings(networks)
     built = decoded.readings | BuildSnapshots(networks)
     faults = built.snapshots | LocateFaults(networks)
-    examined = (built.snapshots, built.lulls) | ExamineSensors(networks)
+    examined = built.news | ExamineSensors(networks)
     forecasted = examined.snapshots | ForecastSensors(networks)
     incidents = forecasted.with_snapshots | FindIncidents(networks)
     found = built.alerts, faults, examined.alerts, forecasted.alerts, incidents

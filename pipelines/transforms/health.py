@@ -18,10 +18,8 @@ from nodewake.models.stream.snapshots import Layout, Lull, Snapshots
 from nodewake.pipelines.networks import Network
 from nodewake.pipelines.transforms.coders import state_spec
 from nodewake.pipelines.transforms.guard import ALERTS, Guard, breakdown_state, tagged_alert
-from nodewake.pipelines.transforms.snapshots import NetworkLull, NetworkSnapshots
+from nodewake.pipelines.transforms.snapshots import NetworkNews, NetworkSnapshots
 from nodewake.pipelines.transforms.sources import KEYED
-
-Inputs = tuple[PCollection[NetworkSnapshots], PCollection[NetworkLull]]
 
 
 @dataclass
@@ -40,12 +38,11 @@ class Examined(NamedTuple):
     alerts: PCollection[Alert]
 
 
-class ExamineSensors(beam.PTransform[Inputs, Examined]):
+class ExamineSensors(beam.PTransform[PCollection[NetworkNews], Examined]):
     def __init__(self, networks: Sequence[Network]) -> None:
         self.networks = networks
 
-    def expand(self, inputs: Inputs) -> Examined:
-        news = inputs | beam.Flatten().with_output_types(KEYED)
+    def expand(self, news: PCollection[NetworkNews]) -> Examined:
         examine = beam.ParDo(_Examine(self.networks)).with_output_types(KEYED)
         outputs = news | examine.with_outputs(ALERTS, main="snapshots")
         return Examined(outputs.snapshots, outputs[ALERTS])

@@ -27,16 +27,16 @@ from nodewake.pipelines.transforms.sources import KEYED, REJECTS, NetworkReading
 
 log = logging.getLogger(__name__)
 
-LULLS = "lulls"
+NEWS = "news"
 NetworkSnapshots = tuple[str, Snapshots]
-NetworkLull = tuple[str, Lull]
+NetworkNews = tuple[str, Snapshots | Lull]
 _STATE = beam.DoFn.StateParam(state_spec("snapshots", BuilderState))
 _LOSSES = beam.DoFn.StateParam(state_spec("losses", Losses))
 
 
 class Built(NamedTuple):
     snapshots: PCollection[NetworkSnapshots]
-    lulls: PCollection[NetworkLull]
+    news: PCollection[NetworkNews]  # snapshots and lulls in their order, which a Flatten need not keep
     rejects: PCollection[list[Reject]]
     alerts: PCollection[Alert]
 
@@ -46,10 +46,9 @@ class BuildSnapshots(beam.PTransform[PCollection[NetworkReadings], Built]):
         self.networks = networks
 
     def expand(self, readings: PCollection[NetworkReadings]) -> Built:
-        outputs = readings | beam.ParDo(_Build(self.networks)).with_output_types(KEYED).with_outputs(
-            LULLS, REJECTS, ALERTS, main="snapshots"
-        )
-        return Built(outputs.snapshots, outputs[LULLS], outputs[REJECTS], outputs[ALERTS])
+        build = beam.ParDo(_Build(self.networks)).with_output_types(KEYED, news=KEYED)
+        outputs = readings | build.with_outputs(NEWS, REJECTS, ALERTS, main="snapshots")
+        return Built(outputs.snapshots, outputs[NEWS], outputs[REJECTS], outputs[ALERTS])
 
 
 class _Build(beam.DoFn):
@@ -97,8 +96,9 @@ class _Build(beam.DoFn):
                 if watermark := self.watermarks.get(name):
                     watermark.time_s = int(result.time_us[-1]) / US
                 yield name, result
+                yield TaggedOutput(NEWS, (name, result))
         if lull := builder.lull(state, progress):
-            yield TaggedOutput(LULLS, (name, lull))
+            yield TaggedOutput(NEWS, (name, lull))
         if tick_s is None and state.tick_s:
             log.info("%s: %s.", name, network.timing.resolve(state.tick_s))
         # The first snapshot may be in the checkpoint: a feed that stopped before a restart is still stale after it.
