@@ -142,21 +142,25 @@ def run(
     context: typer.Context,
     job: Annotated[Path, Argument(metavar="JOB.toml", help="The job file.")],
     runner: Annotated[str, Option(help="Or FlinkRunner, which takes Beam's options.")] = "EmbeddedRunner",
+    metrics: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="On Flink, where to serve /metrics, /healthz and /readyz.")
+    ] = None,
 ) -> None:
     """Run the streaming job until it is stopped."""
     if runner == "FlinkRunner":
         from nodewake.pipelines.flink.settings import flink_settings
 
         settings = flink_settings(job_file := checked_job(job), context.args)
+        probed = Listener.beside(metrics, token_file=job_file.token_file) if metrics else None
         start_log(timed=True)
         from nodewake.pipelines.jobs.run_flink import run_on_flink
 
-        run_on_flink(job_file, settings)
+        run_on_flink(job_file, settings, probed)
         return
     if runner != "EmbeddedRunner":
         raise InputError(f"Jobs run on EmbeddedRunner or FlinkRunner, not on {runner}.")
-    if context.args:
-        raise InputError(f"The embedded engine takes no options, and was given {context.args[0]}.")
+    if given := ["--metrics"] if metrics else context.args:
+        raise InputError(f"The embedded engine takes no options, and was given {given[0]}.")
     job_file = checked_job(job)
     listener = Listener.at(*job_file.http, job_file.token_file)
     start_log(timed=True)

@@ -1,7 +1,8 @@
 """The part of Flink's REST API that Beam's job server does not offer: savepoints, checkpoints and failures."""
 
+import re
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpx
 
@@ -11,7 +12,17 @@ TIMEOUT_S = 30
 
 
 class FlinkError(ConnectionError):
-    """Flink cannot be reached, or does not do what it is asked."""
+    """Flink does not do what it is asked."""
+
+
+class UnreachableError(FlinkError):
+    pass
+
+
+class Job(NamedTuple):
+    id: str
+    name: str
+    state: str
 
 
 class Flink:
@@ -19,18 +30,19 @@ class Flink:
         self.master = master
         self._client = httpx.Client(base_url=f"http://{master}", timeout=TIMEOUT_S, trust_env=False)
 
-    def jobs(self, name: str) -> dict[str, str]:
-        """The state of each that has this name, by its ID."""
-        return {job["jid"]: job["state"] for job in self._ask("GET", "/jobs/overview")["jobs"] if job["name"] == name}
+    def jobs(self) -> list[Job]:
+        return [Job(job["jid"], job["name"], job["state"]) for job in self._ask("GET", "/jobs/overview")["jobs"]]
 
     def state(self, job: str) -> str:
         return str(self._ask("GET", f"/jobs/{job}/status")["status"])
 
-    def has_checkpoint(self, job: str) -> bool:
-        return bool(self._ask("GET", f"/jobs/{job}/checkpoints")["counts"]["completed"])
+    def checkpoint_time_s(self, job: str) -> float | None:
+        """When the last that it completed was begun."""
+        latest = self._ask("GET", f"/jobs/{job}/checkpoints")["latest"]["completed"]
+        return latest["trigger_timestamp"] / 1000 if latest else None
 
     def last_failure(self, job: str) -> tuple[int, str] | None:
-        """Its time, and its cause."""
+        """Its time in milliseconds, and its cause."""
         entries = self._ask("GET", f"/jobs/{job}/exceptions?maxExceptions=1")["exceptionHistory"]["entries"]
         return (entries[0]["timestamp"], root_cause(entries[0]["stacktrace"])) if entries else None
 
@@ -40,7 +52,8 @@ class Flink:
         while not (outcome := self._ask("GET", f"/jobs/{job}/savepoints/{request}").get("operation")):
             time.sleep(ASK_EVERY_S)
         if failure := outcome.get("failure-cause"):
-            raise FlinkError(f"Flink took no savepoint: {root_cause(failure['stack-trace'])}")
+            cause = root_cause(failure["stack-trace"])
+            raise FlinkError(f"Flink took no savepoint, so the next run goes on from the last checkpoint: {cause}")
         return str(outcome["location"])
 
     def cancel(self, job: str) -> None:
@@ -54,13 +67,13 @@ class Flink:
             response = self._client.request(method, path, json=body)
             answer = response.json()
         except (httpx.HTTPError, ValueError):
-            raise FlinkError(f"No Flink job manager answers at {self.master}.") from None
+            raise UnreachableError(f"No Flink job manager answers at {self.master}.") from None
         if response.is_error:
             raise FlinkError(f"Flink at {self.master} refuses {method} {path}: {root_cause(answer['errors'][-1])}")
         return answer
 
 
 def root_cause(trace: str) -> str:
-    """In a Java stack trace, and in a Python one within it, that is the last line that is not indented."""
-    lines = [line for line in trace.splitlines() if line[:1].strip() and not line.startswith("End of exception")]
-    return lines[-1].removeprefix("Caused by: ") if lines else trace
+    """The last exception that a Java stack trace names, or a Python one within it."""
+    named: list[str] = re.findall(r"\w*(?:Error|Exception): .*", trace)
+    return named[-1] if named else trace.partition("\n")[0]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from nodewake.connectors.job_file import JobFile
 from nodewake.connectors.kafka.address import KafkaAddress
-from nodewake.connectors.listener import parse_http
+from nodewake.connectors.listener import is_loopback, parse_http
 from nodewake.models.errors import InputError
 
 Settings = dict[str, str]  # Beam's options, by name. A switch has no value.
@@ -31,7 +31,6 @@ FIXED = dict.fromkeys(
     "",
 )
 _SPELLINGS = {"max_bundle_time_millis": "max_bundle_time_mills"}  # Beam knows only the second.
-_THIS_MACHINE = {"127.0.0.1", "localhost"}
 
 
 def flink_settings(job: JobFile, arguments: Sequence[str]) -> Settings:
@@ -41,7 +40,7 @@ def flink_settings(job: JobFile, arguments: Sequence[str]) -> Settings:
         if not (settings[name].isdecimal() and int(settings[name])):
             raise InputError(f"--{name} must be a whole number above zero.")
     parse_http(settings["job_endpoint"])
-    if parse_http(settings["flink_master"])[0] not in _THIS_MACHINE:
+    if not is_loopback(parse_http(settings["flink_master"])[0]):
         if settings["environment_type"] == "LOOPBACK":
             raise InputError("Flink on another machine cannot reach workers in this process. Give --environment_type.")
         if "state_backend_storage_path" not in settings:

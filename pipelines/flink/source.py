@@ -14,6 +14,7 @@ from nodewake.connectors.readings.sources import Delivery, Position, Source
 from nodewake.pipelines.transforms.coders import state_spec
 
 PULSE_MS = 25
+PULSES_FOR = "Pulses for"
 
 
 @dataclass
@@ -25,10 +26,11 @@ _STATE = beam.DoFn.StateParam(state_spec("position", Bookmark))
 
 
 def read_on_pulses(begin: PBegin, source: Source) -> PCollection[Delivery]:
-    """Beam's own impulse would take the watermark to the end of time, where Flink fires no timer and drops state."""
+    """A call that never returned would hold up checkpoints. Pulses never end, and leave the watermark where it is."""
     identity = source.identify()
-    pulses = (begin | "Pulse" >> FlinkStreamingImpulseSource().set_interval_ms(PULSE_MS).with_output_types(bytes))
-    keyed = pulses | "Key" >> beam.Map(lambda pulse: (identity, pulse)).with_output_types(tuple[str, bytes])
+    pulses = begin | "Pulse" >> FlinkStreamingImpulseSource().set_interval_ms(PULSE_MS).with_output_types(bytes)
+    key = beam.Map(lambda pulse: (identity, pulse)).with_output_types(tuple[str, bytes])
+    keyed = pulses | f"{PULSES_FOR} {identity}" >> key
     deliveries: PCollection[Delivery] = keyed | "Take" >> beam.ParDo(_Take(source, identity))
     return deliveries
 

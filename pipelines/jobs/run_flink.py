@@ -2,13 +2,18 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
 
+from nodewake.connectors import monitoring
 from nodewake.connectors.alerts.addresses import Address
 from nodewake.connectors.checkpoints import StateFolder
 from nodewake.connectors.job_file import JobFile
 from nodewake.connectors.kafka.address import KafkaAddress
+from nodewake.connectors.listener import Listener
 from nodewake.connectors.outputs.sinks import KafkaSink
-from nodewake.pipelines.flink.runner import AttendedFlinkRunner
+from nodewake.connectors.web import create_app, serving
+from nodewake.pipelines.flink.runner import FLINK, AttendedFlinkRunner
 from nodewake.pipelines.flink.settings import Settings
 from nodewake.pipelines.jobs.control_room import load_networks
 from nodewake.pipelines.jobs.signals import stop_on_signal
@@ -17,7 +22,7 @@ from nodewake.pipelines.monitor import Sinks, monitor
 log = logging.getLogger(__name__)
 
 
-def run_on_flink(job: JobFile, settings: Settings) -> None:
+def run_on_flink(job: JobFile, settings: Settings, listener: Listener | None) -> None:
     """Runs until SIGINT or SIGTERM, then takes a savepoint."""
     log.info(
         "On Flink the job only writes to topics. For the dashboard, the history, webhooks and Alertmanager, "
@@ -33,7 +38,11 @@ def run_on_flink(job: JobFile, settings: Settings) -> None:
     if not sinks.forecasts and any(network.models.forecast for network in networks):
         log.warning("Forecasts go nowhere: the job file's [output] has no topic for them.")
     folder = StateFolder(job.state)
-    with folder.locked(), stop_on_signal() as stop:
+    with folder.locked(), stop_on_signal() as stop, ExitStack() as cleanup:
+        if listener:
+            read_here = {it.source.name for it in networks if settings["environment_type"] == "LOOPBACK"}
+            app = create_app(listener, partial(monitoring.health.problems, [FLINK, *sorted(read_here)]))
+            log.info("Metrics and health checks are at %s.", cleanup.enter_context(serving(app, listener)))
         if folder.file.exists():
             log.warning("Flink cannot go on from the embedded engine's checkpoint, %s.", folder.file)
         monitor(networks, sinks, AttendedFlinkRunner(settings, stop))

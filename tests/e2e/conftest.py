@@ -34,8 +34,8 @@ class Job:
         self.path.write_text(f'http = "127.0.0.1:{port}"\n{"".join(networks)}\n[output]\n{output}')
 
     @contextmanager
-    def running(self):
-        self.process = process = subprocess.Popen([self.command, "run", self.path])
+    def running(self, *options):
+        self.process = process = subprocess.Popen([self.command, "run", self.path, *options])
         try:
             self.wait_for("/readyz", 200)
             yield process
