@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import apache_beam as beam
-import grpc
+import grpc  # type: ignore[import-untyped]
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.portability.api import beam_fn_api_pb2_grpc, beam_job_api_pb2, beam_job_api_pb2_grpc
 from apache_beam.runners.portability.flink_runner import FlinkRunner
@@ -36,7 +36,7 @@ def check_names(settings: Settings) -> None:
 
 def submit(pipeline: beam.Pipeline, settings: Settings) -> PipelineResult:
     flags = [f"--{name}={value}" if value else f"--{name}" for name, value in settings.items()]
-    return _Submitter().run_pipeline(pipeline, PipelineOptions(flags))
+    return _Submitter().run_pipeline(pipeline, PipelineOptions(flags))  # type: ignore[no-untyped-call]
 
 
 class _Submitter(FlinkRunner):

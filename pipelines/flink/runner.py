@@ -9,7 +9,7 @@ from typing import Any
 from uuid import uuid4
 
 import apache_beam as beam
-import grpc
+import grpc  # type: ignore[import-untyped]
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.runner import PipelineResult, PipelineRunner, PipelineState

@@ -39,6 +39,8 @@ def flink_settings(job: JobFile, arguments: Sequence[str]) -> Settings:
     for name in ("parallelism", "max_parallelism", "checkpointing_interval", "max_bundle_time_mills"):
         if not (settings[name].isdecimal() and int(settings[name])):
             raise InputError(f"--{name} must be a whole number above zero.")
+    if settings.get("savepoint_path") == "":
+        raise InputError("--savepoint_path needs a value.")
     parse_http(settings["job_endpoint"])
     if not is_loopback(parse_http(settings["flink_master"])[0]):
         if settings["environment_type"] == "LOOPBACK":
