@@ -22,7 +22,7 @@ from nodewake.pipelines.transforms.incidents import FindIncidents
 from nodewake.pipelines.transforms.samples import SampleSnapshots
 from nodewake.pipelines.transforms.sinks import WriteTo
 from nodewake.pipelines.transforms.snapshots import BuildSnapshots
-from nodewake.pipelines.transforms.sources import ReadReadings
+from nodewake.pipelines.transforms.sources import KEYED, ReadReadings
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,8 @@ def monitor(networks: Sequence[Network], sinks: Sinks, runner: PipelineRunner) -
 
     decoded = pipeline | ReadReadings(networks)
     built = decoded.readings | BuildSnapshots(networks)
-    faults = built.snapshots | LocateFaults(networks)
+    # On Flink, a step with state needs an input of its own.
+    faults = built.snapshots | "For faults" >> beam.Map(lambda it: it).with_output_types(KEYED) | LocateFaults(networks)
     examined = built.news | ExamineSensors(networks)
     forecasted = examined.snapshots | ForecastSensors(networks)
     incidents = forecasted.with_snapshots | FindIncidents(networks)

@@ -1,6 +1,5 @@
 """Beam's job server, which turns a pipeline into a Flink job, and the workers that such a job calls back."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -15,9 +14,9 @@ from apache_beam.runners.worker.worker_pool_main import BeamFnExternalWorkerPool
 from apache_beam.utils.thread_pool_executor import shared_unbounded_instance
 
 from nodewake.models.errors import InputError, suggestion
+from nodewake.pipelines.flink.names import name_after_state
 from nodewake.pipelines.flink.rest import TIMEOUT_S, UnreachableError
 from nodewake.pipelines.flink.settings import Settings
-from nodewake.pipelines.flink.source import PULSES_FOR
 
 
 def check_names(settings: Settings) -> None:
@@ -41,9 +40,7 @@ def submit(pipeline: beam.Pipeline, settings: Settings) -> PipelineResult:
 
 class _Submitter(FlinkRunner):
     def run_portable_pipeline(self, pipeline: Any, options: PipelineOptions) -> PipelineResult:
-        # A savepoint knows a stage by the name of its input. A source's must not depend on its place in the job file.
-        for collection in pipeline.components.pcollections.values():
-            collection.unique_name = re.sub(f"^.*?/(?={PULSES_FOR})", "", collection.unique_name)
+        name_after_state(pipeline)
         return super().run_portable_pipeline(pipeline, options)
 
 

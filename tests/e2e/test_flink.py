@@ -19,8 +19,8 @@ from tests.conftest import find_free_port
 from tests.e2e.test_run import FORECAST_MESSAGES, assert_forecasts_equal
 
 
-def wait_until(condition, what):
-    deadline = time.monotonic() + 300  # the first start downloads the jars
+def wait_until(condition, what, timeout_s=90):
+    deadline = time.monotonic() + timeout_s
     while time.monotonic() < deadline:
         with suppress(OSError, httpx.TransportError):
             if condition():
@@ -61,7 +61,7 @@ def flink(broker, tmp_path_factory):
             return cluster.ask("/overview").get("taskmanagers")
 
         try:
-            wait_until(is_up, "Flink")
+            wait_until(is_up, "Flink", timeout_s=300)  # the first start downloads the jars
             yield cluster
         finally:
             process.terminate()

@@ -2,13 +2,16 @@
 
 import os
 
+import apache_beam as beam
 import pytest
 
 from nodewake.connectors.job_file import read_job
 from nodewake.models.errors import InputError
+from nodewake.pipelines.flink.names import name_after_state
 from nodewake.pipelines.flink.runner import newest_state
 from nodewake.pipelines.flink.settings import flink_settings
 from nodewake.pipelines.flink.source import Reader
+from nodewake.pipelines.transforms.faults import LocateFaults
 
 NETWORK = '[[network]]\nname = "n"\nmodel = "m"\nreadings = "kafka://localhost:9092/in"\n'
 ALERTS, REJECTS = 'alerts = "kafka://localhost:9092/a"\n', 'rejects = "kafka://localhost:9092/r"\n'
@@ -75,3 +78,14 @@ def test_a_reader_stays_open_until_it_is_asked_to_go_back():
     reader = Reader()
     assert [reader.take(Counting(), {0: offset})[0] for offset in (0, 1, 2, 1, 2)] == [0, 1, 2, 1, 2]
     assert events == ["open at 0", "close", "open at 1"]
+
+
+def test_a_stateful_step_is_named_after_its_state_and_may_not_share_its_input():
+    pipeline = beam.Pipeline("FnApiRunner")
+    snapshots = pipeline | beam.Create([("n", 0)])
+    snapshots | LocateFaults([])
+    name_after_state(alone := pipeline.to_runner_api())
+    assert any("faults" in it.unique_name.split("+") for it in alone.components.pcollections.values())
+    snapshots | beam.Map(print)
+    with pytest.raises(NotImplementedError, match="an input of its own"):
+        name_after_state(pipeline.to_runner_api())
