@@ -12,6 +12,7 @@ from nodewake.pipelines.flink.runner import newest_state
 from nodewake.pipelines.flink.settings import flink_settings
 from nodewake.pipelines.flink.source import Reader
 from nodewake.pipelines.transforms.faults import LocateFaults
+from nodewake.pipelines.transforms.sources import KEYED
 
 NETWORK = '[[network]]\nname = "n"\nmodel = "m"\nreadings = "kafka://localhost:9092/in"\n'
 ALERTS, REJECTS = 'alerts = "kafka://localhost:9092/a"\n', 'rejects = "kafka://localhost:9092/r"\n'
@@ -82,7 +83,7 @@ def test_a_reader_stays_open_until_it_is_asked_to_go_back():
 
 def test_a_stateful_step_is_named_after_its_state_and_may_not_share_its_input():
     pipeline = beam.Pipeline("FnApiRunner")
-    snapshots = pipeline | beam.Create([("n", 0)])
+    snapshots = pipeline | beam.Impulse() | beam.FlatMap(lambda _: []).with_output_types(KEYED)
     snapshots | LocateFaults([])
     name_after_state(alone := pipeline.to_runner_api())
     assert any("faults" in it.unique_name.split("+") for it in alone.components.pcollections.values())
