@@ -12,6 +12,7 @@ from pathlib import Path
 
 import httpx
 import pandas as pd
+import psutil
 import pytest
 
 from nodewake.connectors.kafka.sink import TopicWriter
@@ -65,6 +66,21 @@ def flink(broker, tmp_path_factory):
             yield cluster
         finally:
             process.terminate()
+
+
+def test_the_job_server_talks_over_loopback_only(flink):
+    """Asked from this machine's own outward address."""
+    interfaces = (it for addresses in psutil.net_if_addrs().values() for it in addresses)
+    outward = [it.address for it in interfaces if it.family == socket.AF_INET and not it.address.startswith("127.")]
+
+    def greets(address):
+        with suppress(ConnectionError), socket.create_connection((address, flink.job_port), timeout=30) as connection:
+            connection.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
+            return bool(connection.recv(1))
+        return False
+
+    assert not any(map(greets, outward))
+    assert greets("127.0.0.1")
 
 
 def test_a_job_that_is_rescaled_and_killed_gives_the_replays_output(
