@@ -34,11 +34,11 @@ class Pane:
     lock: Lock = field(default_factory=Lock)  # of the track
 
     @staticmethod
-    def of(subject: Subject, max_bytes: int, clock_s: Callable[[], float] = time.time) -> "Pane":
+    def of(subject: Subject, max_bytes: int) -> "Pane":
         if not (outlook := subject.outlook):
-            return Pane(subject, None, clock_s)
+            return Pane(subject, None)
         length = ticks_to_keep(outlook.layout, outlook.horizon, max_bytes)
-        return Pane(subject, Track.empty(outlook.layout, outlook.horizon, length), clock_s)
+        return Pane(subject, Track.empty(outlook.layout, outlook.horizon, length))
 
     def add_snapshots(self, snapshots: Snapshots) -> None:
         if self.track:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from nodewake.connectors.alerts.desk import Desk, Route
 from nodewake.connectors.dashboard.board import Board
@@ -29,14 +30,15 @@ def job_desk(job: JobFile, routes: Sequence[Route], site: Site, is_current: Call
     return Desk(job.state / HISTORY, routes, keep_days=job.history_days, is_current=is_current, link=site.link)
 
 
-def also_to(room: Room, sinks: Sinks) -> Sinks:
-    def receive(alert: Alert) -> None:
-        for _, message in json_messages(alert):
-            room.desk.receive(message)
+def hand_to(desk: Desk, alert: Alert) -> None:
+    for _, message in json_messages(alert):
+        desk.receive(message)
 
+
+def also_to(room: Room, sinks: Sinks) -> Sinks:
     return replace(
         sinks,
-        alerts=[*sinks.alerts, Callback(receive, room.desk.flush)],
+        alerts=[*sinks.alerts, Callback(partial(hand_to, room.desk), room.desk.flush)],
         forecasts=[*sinks.forecasts, Callback(room.board.add_forecasts)],
         snapshots=[Callback(room.board.add_snapshots), *sinks.snapshots],
     )

@@ -17,10 +17,9 @@ from nodewake.connectors.dashboard.site import open_site
 from nodewake.connectors.job_file import JobFile
 from nodewake.connectors.kafka.address import KafkaAddress
 from nodewake.connectors.listener import Listener
-from nodewake.connectors.outputs.formats import json_messages
 from nodewake.connectors.outputs.sinks import JsonLinesSink, KafkaSink
 from nodewake.pipelines.engine.runner import EmbeddedRunner
-from nodewake.pipelines.jobs.control_room import also_to, job_desk, load_networks
+from nodewake.pipelines.jobs.control_room import also_to, hand_to, job_desk, load_networks
 from nodewake.pipelines.jobs.signals import stop_on_signal
 from nodewake.pipelines.monitor import Sinks, monitor
 from nodewake.pipelines.networks import Network
@@ -65,8 +64,7 @@ def _start_history(desk: Desk, folder: StateFolder, networks: Sequence[Network])
     """The job says nothing more of an open alert until it changes, so a new history takes those in the checkpoint."""
     if not desk.history.count(Filter()):
         for alert in saved_alerts(folder.load(), networks):
-            for _, message in json_messages(alert):
-                desk.receive(message)
+            hand_to(desk, alert)
 
 
 def _is_direct(job: JobFile, address: Address) -> bool:
